@@ -1,0 +1,222 @@
+/*
+ * The control protocol: one command, then one reply, on a SOCK_SEQPACKET socket.
+ *
+ * Both ends come from one build, which the first command on a connection proves. So libibverbs'
+ * plain attribute structs travel as they are. Errors are positive errno values. Handle 0 is
+ * "none". A cookie is the provider's pointer to an object; events carry it back.
+ */
+#pragma once
+
+#include "softhca/ring.h"
+
+#define SOFTHCA_NAME_BYTES 64
+#define SOFTHCA_MAX_ARENAS 256
+#define SOFTHCA_MAX_TEXT_BYTES 4096
+
+enum softhca_opcode {
+	/* From the softhca command. */
+	SOFTHCA_ATTACH,
+	SOFTHCA_DETACH,
+	/* From the preload library. */
+	SOFTHCA_REFRESH_COUNTERS,
+	/* From the provider. */
+	SOFTHCA_HELLO,	      /* sends /proc/self/mem */
+	SOFTHCA_OPEN_CONTEXT, /* sends the async event pipe; gets the doorbell socket */
+	SOFTHCA_CLOSE_CONTEXT,
+	SOFTHCA_MAP_ARENA, /* gets the arena's memfd */
+	SOFTHCA_QUERY_DEVICE,
+	SOFTHCA_QUERY_PORT,
+	SOFTHCA_ALLOC_PD,
+	SOFTHCA_REG_MR,
+	SOFTHCA_REREG_MR,
+	SOFTHCA_ADVISE_MR,
+	SOFTHCA_ALLOC_MW,
+	SOFTHCA_ALLOC_DM,
+	SOFTHCA_CREATE_AH,
+	SOFTHCA_CREATE_CQ, /* sends the completion channel's pipe, if there is one */
+	SOFTHCA_RESIZE_CQ,
+	SOFTHCA_CREATE_SRQ,
+	SOFTHCA_MODIFY_SRQ,
+	SOFTHCA_QUERY_SRQ,
+	SOFTHCA_OPEN_XRCD,
+	SOFTHCA_CREATE_QP,
+	SOFTHCA_OPEN_QP,
+	SOFTHCA_MODIFY_QP,
+	SOFTHCA_QUERY_QP,
+	SOFTHCA_ATTACH_MCAST,
+	SOFTHCA_DETACH_MCAST,
+	SOFTHCA_DESTROY,
+	SOFTHCA_OPCODE_COUNT
+};
+
+struct softhca_attach {
+	uint64_t build;
+	uint32_t shell_pid; /* if not 0, the emulator stays for as long as this process lives */
+};
+
+struct softhca_hello {
+	uint64_t build;
+	uint64_t run;
+	/* A word that only this program image has mapped, and its value: see host/memory.c. */
+	uint64_t guard_address;
+	uint64_t guard_value;
+	char program[SOFTHCA_NAME_BYTES];
+};
+
+enum softhca_mr_kind {
+	SOFTHCA_MR_PLAIN,
+	SOFTHCA_MR_NULL,
+	SOFTHCA_MR_DEVICE_MEMORY,
+};
+
+/* What the provider found at the addresses to register. */
+enum softhca_pages {
+	SOFTHCA_PAGES_UNMAPPED,
+	SOFTHCA_PAGES_READABLE,
+	SOFTHCA_PAGES_WRITABLE,
+};
+
+struct softhca_reg_mr {
+	uint64_t address;
+	uint64_t length_bytes;
+	uint64_t iova;
+	uint32_t pd;
+	uint32_t dm;
+	uint32_t access;
+	uint16_t kind;
+	uint16_t pages;
+};
+
+struct softhca_advise_mr {
+	struct ibv_sge range;
+	uint32_t for_writing;
+};
+
+struct softhca_create_srq {
+	uint32_t pd;
+	uint32_t xrcd;
+	uint32_t cq;
+	struct ibv_srq_attr attributes;
+};
+
+struct softhca_open_xrcd {
+	uint64_t file_device;
+	uint64_t file_inode;
+	uint32_t has_file;
+	uint32_t open_flags;
+};
+
+struct softhca_create_qp {
+	uint32_t type;
+	uint32_t pd;
+	uint32_t send_cq;
+	uint32_t recv_cq;
+	uint32_t srq;
+	uint32_t xrcd;
+	uint32_t signal_all;
+	struct ibv_qp_cap cap;
+};
+
+struct softhca_command {
+	uint32_t opcode;
+	uint32_t handle; /* the object acted on, or the one that a new object is made in */
+	uint64_t context;
+	uint64_t cookie;
+	union {
+		uint8_t room[488];
+		struct softhca_attach attach;
+		struct softhca_hello hello;
+		char device_name[SOFTHCA_NAME_BYTES];
+		uint32_t arena;
+		uint32_t port;
+		struct softhca_reg_mr mr;
+		struct softhca_advise_mr advise;
+		uint32_t mw_type;
+		uint64_t dm_bytes;
+		struct ibv_ah_attr ah;
+		struct {
+			uint32_t capacity;
+			uint32_t has_channel;
+		} cq;
+		struct softhca_create_srq create_srq;
+		struct {
+			uint32_t mask;
+			struct ibv_srq_attr attributes;
+		} modify_srq;
+		struct softhca_open_xrcd xrcd;
+		struct softhca_create_qp create_qp;
+		uint32_t qpn;
+		struct {
+			uint32_t mask;
+			struct ibv_qp_attr attributes;
+		} modify_qp;
+		struct {
+			union ibv_gid gid;
+			uint16_t lid;
+		} group;
+	};
+};
+static_assert(sizeof(struct softhca_command) == 512, "shared layout");
+
+enum softhca_message_kind {
+	SOFTHCA_MESSAGE_REPLY,
+	SOFTHCA_MESSAGE_TEXT, /* unasked for; to be shown on stderr */
+};
+
+struct softhca_reply {
+	uint32_t kind;
+	uint32_t error;
+	uint32_t handle;
+	uint32_t reserved;
+	union {
+		uint8_t room[496];
+		uint64_t run;
+		uint32_t emulator_leaves;
+		struct {
+			uint64_t token;
+			struct softhca_location doorbell;
+		} context;
+		uint64_t arena_bytes;
+		struct {
+			struct ibv_device_attr attributes;
+			uint64_t max_dm_bytes;
+		} device;
+		struct ibv_port_attr port;
+		struct {
+			uint32_t lkey;
+			uint32_t rkey;
+		} keys;
+		uint64_t address;
+		struct softhca_ring_layout cq;
+		struct {
+			struct softhca_ring_layout ring;
+			uint32_t number;
+			uint32_t limit;
+		} srq;
+		struct {
+			struct softhca_ring_layout sq;
+			struct softhca_ring_layout rq;
+			struct ibv_qp_attr attributes;
+			uint32_t qpn;
+			uint32_t doorbell_bit;
+		} qp;
+		/* The events that the program has read, and so must acknowledge. */
+		struct softhca_events_read {
+			uint32_t async;
+			uint32_t completion;
+		} events_read;
+	};
+};
+static_assert(sizeof(struct softhca_reply) == 512, "shared layout");
+
+/* Only as much of `text` is sent as it needs, with its terminating zero. */
+struct softhca_text {
+	uint32_t kind;
+	char text[SOFTHCA_MAX_TEXT_BYTES];
+};
+
+union softhca_message {
+	uint32_t kind;
+	struct softhca_reply reply;
+	struct softhca_text text;
+};

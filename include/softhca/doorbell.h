@@ -1,0 +1,72 @@
+/*
+ * A context's doorbell: the set of QPs that have new work, and whether the emulator sleeps.
+ *
+ * The set is a tree of bitmaps, 64 wide and three deep, so the emulator finds the ready QPs
+ * without looking at idle ones. The provider sets bits from the leaf up; the emulator takes them
+ * from the root down. A bit can therefore be seen early, but never missed.
+ *
+ * No wake-up is lost, because every access here is sequentially consistent: the provider sets the
+ * root and then reads `asleep`; the emulator sets `asleep` and then reads the root.
+ */
+#pragma once
+
+#include "softhca/ring.h"
+
+#define SOFTHCA_DOORBELL_BITS (64 * 64 * 64)
+
+struct softhca_doorbell {
+	alignas(SOFTHCA_CACHE_LINE_BYTES) _Atomic uint64_t root;
+	_Atomic uint32_t asleep;
+	alignas(SOFTHCA_CACHE_LINE_BYTES) _Atomic uint64_t branches[64];
+	_Atomic uint64_t leaves[64 * 64];
+};
+static_assert(sizeof(struct softhca_doorbell) == 33344, "shared layout");
+
+/* Provider. Returns true if the caller must now wake the emulator with a system call. */
+static inline bool softhca_doorbell_ring(struct softhca_doorbell *bell, uint32_t bit)
+{
+	atomic_fetch_or(&bell->leaves[bit / 64], UINT64_C(1) << bit % 64);
+	atomic_fetch_or(&bell->branches[bit / 4096], UINT64_C(1) << bit / 64 % 64);
+	atomic_fetch_or(&bell->root, UINT64_C(1) << bit / 4096);
+	return atomic_load(&bell->asleep) && atomic_exchange(&bell->asleep, 0);
+}
+
+/* Emulator. Returns false if work arrived meanwhile, and it must stay awake. */
+static inline bool softhca_doorbell_sleep(struct softhca_doorbell *bell)
+{
+	atomic_store(&bell->asleep, 1);
+	return !atomic_load(&bell->root);
+}
+
+static inline void softhca_doorbell_wake(struct softhca_doorbell *bell)
+{
+	atomic_store(&bell->asleep, 0);
+}
+
+static inline uint32_t softhca_take_lowest_bit(uint64_t *bits)
+{
+	uint32_t lowest = (uint32_t)__builtin_ctzll(*bits);
+
+	*bits &= *bits - 1;
+	return lowest;
+}
+
+/* Emulator. Empties the set, and calls `ready` for each bit that was in it. */
+static inline void softhca_doorbell_collect(struct softhca_doorbell *bell,
+					    void (*ready)(void *argument, uint32_t bit),
+					    void *argument)
+{
+	if (!atomic_load(&bell->root))
+		return;
+
+	for (uint64_t root = atomic_exchange(&bell->root, 0); root;) {
+		uint32_t branch = softhca_take_lowest_bit(&root);
+
+		for (uint64_t leaves = atomic_exchange(&bell->branches[branch], 0); leaves;) {
+			uint32_t leaf = branch * 64 + softhca_take_lowest_bit(&leaves);
+
+			for (uint64_t bits = atomic_exchange(&bell->leaves[leaf], 0); bits;)
+				ready(argument, leaf * 64 + softhca_take_lowest_bit(&bits));
+		}
+	}
+}

@@ -1,0 +1,33 @@
+/* How a program under `softhca run` finds its emulator. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* The emulator's folder. It holds the control socket, and the trees `sys` and `dev`. */
+#define SOFTHCA_ENV_FOLDER "SOFTHCA_EMULATOR"
+/* In hexadecimal, the token of the run that owns this process. */
+#define SOFTHCA_ENV_RUN "SOFTHCA_RUN"
+
+#define SOFTHCA_SOCKET_NAME "control"
+
+/*
+ * Only root can make a device node, so a FIFO with an otherwise senseless mode stands in for one.
+ * The low six bits of the mode say which node it is. The mark travels with the file, so the
+ * preload library needs no table of descriptors, which dup and fork would make stale.
+ */
+#define SOFTHCA_NODE_MARK (S_ISVTX | S_IRWXU)
+#define SOFTHCA_NODE_NUMBER 077
+#define SOFTHCA_NODE_RDMA_CM 077
+
+/* The kernel's device numbers for uverbsN. */
+#define SOFTHCA_NODE_MAJOR 231
+#define SOFTHCA_NODE_FIRST_MINOR 192
+
+/* The content of a device's sysfs file `device/modalias`, by which the provider claims it. */
+#define SOFTHCA_MODALIAS "softhca:hca"
+
+static inline bool softhca_is_node(mode_t mode)
+{
+	return (mode & ~(mode_t)SOFTHCA_NODE_NUMBER) == (S_IFIFO | SOFTHCA_NODE_MARK);
+}

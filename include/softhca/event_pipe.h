@@ -1,0 +1,45 @@
+/*
+ * The descriptors that libibverbs reads events from: `async_fd` and completion channels.
+ *
+ * Each is a pipe, opened for reading and writing at once. So it polls readable exactly while
+ * events wait, honours O_NONBLOCK, lets signals interrupt a read, and never shows an end of file.
+ * Async-signal-safe.
+ */
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Opens the pipe behind `fd` anew, so that its mode and O_NONBLOCK are the caller's own. */
+static inline int softhca_pipe_reopen(int fd, int flags, int *reopened)
+{
+	static const char prefix[] = "/proc/thread-self/fd/";
+	char path[sizeof(prefix) + 10];
+	char *start = path + sizeof(path) - 1;
+
+	*start = '\0';
+	do {
+		*--start = (char)('0' + fd % 10);
+	} while (fd /= 10);
+	start -= sizeof(prefix) - 1;
+	memcpy(start, prefix, sizeof(prefix) - 1);
+
+	*reopened = open(start, flags | O_CLOEXEC);
+	return *reopened < 0 ? errno : 0;
+}
+
+static inline int softhca_event_pipe_create(int *fd)
+{
+	int ends[2];
+
+	*fd = -1;
+	if (pipe2(ends, O_CLOEXEC))
+		return errno;
+	close(ends[1]);
+
+	int error = softhca_pipe_reopen(ends[0], O_RDWR, fd);
+	close(ends[0]);
+	return error;
+}

@@ -1,0 +1,138 @@
+/* Messages on the control socket, each with at most one descriptor. Async-signal-safe. */
+#pragma once
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "softhca/command.h"
+#include "softhca/environment.h"
+
+union softhca_fd_message {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+static inline int softhca_socket_address(const char *folder, struct sockaddr_un *address)
+{
+	static const char name[] = "/" SOFTHCA_SOCKET_NAME;
+
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	if (strlen(folder) + sizeof(name) > sizeof(address->sun_path))
+		return ENAMETOOLONG;
+	memcpy(stpcpy(address->sun_path, folder), name, sizeof(name));
+	return 0;
+}
+
+static inline int softhca_connect(const char *folder, int *connection)
+{
+	struct sockaddr_un address;
+	int error = softhca_socket_address(folder, &address);
+
+	*connection = -1;
+	if (error)
+		return error;
+
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return errno;
+	while (connect(fd, (struct sockaddr *)&address, sizeof(address))) {
+		if (errno != EINTR) {
+			error = errno;
+			close(fd);
+			return error;
+		}
+	}
+	*connection = fd;
+	return 0;
+}
+
+/* `fd` is the descriptor to pass along, or -1. */
+static inline int softhca_send(int connection, const void *data, size_t size_bytes, int fd)
+{
+	union softhca_fd_message control = { .bytes = { 0 } };
+	struct iovec part = { (void *)data, size_bytes };
+	struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
+
+	if (fd >= 0) {
+		control.header.cmsg_level = SOL_SOCKET;
+		control.header.cmsg_type = SCM_RIGHTS;
+		control.header.cmsg_len = CMSG_LEN(sizeof(fd));
+		memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof(fd));
+		message.msg_control = &control;
+		message.msg_controllen = sizeof(control);
+	}
+	while (sendmsg(connection, &message, MSG_NOSIGNAL) < 0)
+		if (errno != EINTR)
+			return errno;
+	return 0;
+}
+
+/*
+ * `*size_bytes` is the room on entry, and the message's whole size on return. `*fd` is -1 if no
+ * descriptor came, or none was free for it. The end of the connection is ECONNRESET.
+ */
+static inline int softhca_receive(int connection, void *data, size_t *size_bytes, int *fd)
+{
+	union softhca_fd_message control = { .bytes = { 0 } };
+	struct iovec part = { data, *size_bytes };
+	struct msghdr message = { .msg_iov = &part,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = CMSG_LEN(sizeof(int)) };
+	ssize_t received;
+
+	*fd = -1;
+	while ((received = recvmsg(connection, &message, MSG_CMSG_CLOEXEC | MSG_TRUNC)) < 0)
+		if (errno != EINTR)
+			return errno;
+	if (message.msg_controllen >= CMSG_LEN(sizeof(int)) &&
+	    control.header.cmsg_type == SCM_RIGHTS)
+		memcpy(fd, control.bytes + CMSG_LEN(0), sizeof(int));
+	*size_bytes = (size_t)received;
+	return received ? 0 : ECONNRESET;
+}
+
+/* Receives one message from the emulator, and shows it on stderr if it is text. */
+static inline int softhca_receive_message(int connection, union softhca_message *message, int *fd)
+{
+	size_t size_bytes = sizeof(*message);
+
+	memset(&message->reply, 0, sizeof(message->reply));
+	int error = softhca_receive(connection, message, &size_bytes, fd);
+	if (!error && message->kind == SOFTHCA_MESSAGE_TEXT) {
+		const char *text = message->text.text;
+
+		(void)!write(STDERR_FILENO, text, strnlen(text, SOFTHCA_MAX_TEXT_BYTES));
+	}
+	return error;
+}
+
+/*
+ * Sends a command and waits for its reply. `fd_in` may be NULL. Returns the command's error, or
+ * EIO if the emulator has gone, as the kernel does for a device that was removed.
+ */
+static inline int softhca_call(int connection, const struct softhca_command *command, int fd_out,
+			       struct softhca_reply *reply, int *fd_in)
+{
+	union softhca_message message;
+	int fd;
+	int error = softhca_send(connection, command, sizeof(*command), fd_out);
+
+	memset(reply, 0, sizeof(*reply));
+	if (error)
+		return error == EPIPE || error == ECONNRESET ? EIO : error;
+	do {
+		if (softhca_receive_message(connection, &message, &fd))
+			return EIO;
+	} while (message.kind != SOFTHCA_MESSAGE_REPLY);
+
+	*reply = message.reply;
+	if (fd_in)
+		*fd_in = fd;
+	else if (fd >= 0)
+		close(fd);
+	return (int)reply->error;
+}
