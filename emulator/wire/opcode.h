@@ -1,0 +1,124 @@
+/*
+ * The opcode in a packet's base transport header (BTH). Its top three bits name the service, and
+ * the other five the step: what the packet does, and where it stands in its message.
+ */
+#pragma once
+
+#include "softhca/util.h"
+
+enum service {
+	SERVICE_RC = 0,
+	SERVICE_UC = 1,
+	SERVICE_UD = 3,
+	SERVICE_XRC = 5,
+};
+
+enum step {
+	STEP_SEND_FIRST,
+	STEP_SEND_MIDDLE,
+	STEP_SEND_LAST,
+	STEP_SEND_LAST_IMMEDIATE,
+	STEP_SEND_ONLY,
+	STEP_SEND_ONLY_IMMEDIATE,
+	STEP_WRITE_FIRST,
+	STEP_WRITE_MIDDLE,
+	STEP_WRITE_LAST,
+	STEP_WRITE_LAST_IMMEDIATE,
+	STEP_WRITE_ONLY,
+	STEP_WRITE_ONLY_IMMEDIATE,
+	STEP_READ_REQUEST,
+	STEP_READ_RESPONSE_FIRST,
+	STEP_READ_RESPONSE_MIDDLE,
+	STEP_READ_RESPONSE_LAST,
+	STEP_READ_RESPONSE_ONLY,
+	STEP_ACKNOWLEDGE,
+	STEP_ATOMIC_ACKNOWLEDGE,
+	STEP_COMPARE_SWAP,
+	STEP_FETCH_ADD,
+	STEP_SEND_LAST_INVALIDATE = 0x16,
+	STEP_SEND_ONLY_INVALIDATE = 0x17,
+	STEP_ATOMIC_WRITE = 0x1d,
+	STEP_COUNT = 0x20
+};
+
+enum operation {
+	OPERATION_NONE,
+	/* Requests, which go to the responder. */
+	OPERATION_SEND,
+	OPERATION_WRITE,
+	OPERATION_READ,
+	OPERATION_ATOMIC,
+	OPERATION_ATOMIC_WRITE,
+	/* Responses, which go to the completer. */
+	OPERATION_READ_RESPONSE,
+	OPERATION_ACKNOWLEDGE,
+	OPERATION_ATOMIC_ACKNOWLEDGE,
+};
+
+/* What can follow the BTH, in the order in which it does. */
+enum header {
+	HEADER_DETH = BIT(0),	    /* datagram: Q_Key and source QP */
+	HEADER_XRCETH = BIT(1),	    /* the SRQ that is addressed */
+	HEADER_RETH = BIT(2),	    /* RDMA: address, rkey and length */
+	HEADER_ATOMIC = BIT(3),	    /* address, rkey and operands */
+	HEADER_AETH = BIT(4),	    /* acknowledge: syndrome and MSN */
+	HEADER_ATOMIC_ACK = BIT(5), /* the value before the atomic */
+	HEADER_IMMEDIATE = BIT(6),
+	HEADER_IETH = BIT(7), /* the rkey to invalidate */
+	HEADER_PAYLOAD = BIT(8),
+};
+
+enum position {
+	POSITION_MIDDLE = 0,
+	POSITION_FIRST = BIT(0),
+	POSITION_LAST = BIT(1),
+	POSITION_ONLY = POSITION_FIRST | POSITION_LAST,
+};
+
+struct step_info {
+	const char *name;
+	enum operation operation;
+	enum position position;
+	uint16_t headers;
+	uint8_t services; /* a set of BIT(service) */
+};
+
+extern const struct step_info opcode_steps[STEP_COUNT];
+
+static inline uint8_t opcode_make(enum service service, enum step step)
+{
+	return (uint8_t)(service << 5 | step);
+}
+
+static inline enum service opcode_service(uint8_t opcode)
+{
+	return (enum service)(opcode >> 5);
+}
+
+static inline enum step opcode_step(uint8_t opcode)
+{
+	return (enum step)(opcode % STEP_COUNT);
+}
+
+static inline const struct step_info *opcode_info(uint8_t opcode)
+{
+	return &opcode_steps[opcode_step(opcode)];
+}
+
+static inline bool opcode_is_valid(uint8_t opcode)
+{
+	return opcode_info(opcode)->services & BIT(opcode_service(opcode));
+}
+
+static inline bool opcode_is_response(uint8_t opcode)
+{
+	return opcode_info(opcode)->operation >= OPERATION_READ_RESPONSE;
+}
+
+static inline enum position position_of(bool first, bool last)
+{
+	return (first ? POSITION_FIRST : 0) | (last ? POSITION_LAST : 0);
+}
+
+/* The step's headers, and those that the service adds. */
+uint32_t opcode_headers(uint8_t opcode);
