@@ -1,0 +1,72 @@
+/*
+ * Why the device refused, failed or dropped something. A status or an errno has many possible
+ * causes; this tells them apart. A failed completion carries it as `vendor_err`.
+ */
+#pragma once
+
+enum cause {
+	CAUSE_NONE,
+
+	/* Keys. */
+	CAUSE_KEY_UNKNOWN,
+	CAUSE_KEY_STALE,
+	CAUSE_KEY_SWAPPED, /* an lkey used as an rkey, or the reverse */
+	CAUSE_KEY_OTHER_PD,
+	CAUSE_KEY_OTHER_QP,
+	CAUSE_KEY_RIGHTS,
+	CAUSE_KEY_BOUNDS,
+	CAUSE_MEMORY_UNMAPPED,
+
+	/* Work requests. */
+	CAUSE_WQE_CORRUPT,
+	CAUSE_MESSAGE_TOO_LONG,
+	CAUSE_ATOMIC_LENGTH,
+	CAUSE_NO_READ_DEPTH,
+	CAUSE_BAD_AH,
+	CAUSE_BAD_BIND,
+	CAUSE_BAD_INVALIDATE,
+
+	/* Requests, as the responder sees them. */
+	CAUSE_QP_ACCESS_FLAGS,
+	CAUSE_ATOMIC_MISALIGNED,
+	CAUSE_READ_DEPTH,
+	CAUSE_NO_RECEIVE,
+	CAUSE_RECEIVE_TOO_SMALL,
+	CAUSE_PATH_MTU,
+	CAUSE_RDMA_LENGTH,
+	CAUSE_OPCODE_SEQUENCE,
+	CAUSE_BAD_SRQ,
+
+	/* The connection, as the requester sees it. */
+	CAUSE_TIMEOUT,
+	CAUSE_NAK,
+	CAUSE_RESPONSE_MISSING,
+	CAUSE_BAD_RESPONSE,
+
+	/* Packets that are dropped. */
+	CAUSE_MALFORMED,
+	CAUSE_ICRC,
+	CAUSE_NO_ROUTE,
+	CAUSE_SEND_FAILED,
+	CAUSE_NO_SUCH_QP,
+	CAUSE_QP_NOT_READY,
+	CAUSE_WRONG_SERVICE,
+	CAUSE_WRONG_SOURCE,
+	CAUSE_PKEY,
+	CAUSE_QKEY,
+	CAUSE_PSN_AHEAD,
+	CAUSE_PSN_BEHIND,
+	CAUSE_STALE_RESPONSE,
+
+	/* Verbs that are refused. */
+	CAUSE_BAD_HANDLE,
+	CAUSE_BAD_ARGUMENT,
+	CAUSE_LIMIT,
+	CAUSE_IN_USE,
+	CAUSE_MISSING_GRH,
+	CAUSE_BAD_TRANSITION,
+	CAUSE_ATTRIBUTE_MASK,
+	CAUSE_ATTRIBUTE_VALUE,
+	CAUSE_NEEDS_LOCAL_WRITE,
+	CAUSE_MEMORY_READ_ONLY,
+};

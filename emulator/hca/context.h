@@ -1,0 +1,34 @@
+/*
+ * An open device: the objects made through it, its doorbell, and the memory of its rings. After a
+ * fork, several processes share one.
+ */
+#pragma once
+
+#include "hca/object.h"
+#include "softhca/doorbell.h"
+
+struct context {
+	struct device *device;
+	struct shared_memory *memory;
+	struct event_sink *async_events;
+	struct id_table objects;
+
+	struct softhca_doorbell *doorbell;
+	struct softhca_location doorbell_location;
+	struct id_table doorbell_qps;
+};
+
+/* The memory and the sink stay the caller's, and must outlive the context. */
+int context_open(struct context *context, struct device *device, struct shared_memory *memory,
+		 struct event_sink *async_events);
+/* Destroys every object in it. */
+void context_close(struct context *context);
+
+/* Gives the transport the QPs whose doorbell has rung. */
+void context_answer_doorbell(struct context *context);
+
+/*
+ * Silences the QPs, and disables the MRs, of a process that has left a context which others still
+ * hold. The objects stay, because a forked child still has pointers to them.
+ */
+void context_retire_process(struct context *context, const struct process *process);

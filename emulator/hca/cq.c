@@ -1,0 +1,141 @@
+#include "hca/cq.h"
+
+#include <errno.h>
+
+static int check_capacity(const struct caller *caller, uint32_t capacity, uint32_t at_least)
+{
+	if (capacity < at_least)
+		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .name = "cqe", .found = capacity);
+	return caller_check_size(caller, LIMIT_CQE, capacity);
+}
+
+int cq_create(const struct caller *caller, uint32_t capacity, struct event_sink *channel,
+	      struct cq **created)
+{
+	int error = check_capacity(caller, capacity, 1);
+	if (error)
+		return error;
+
+	struct cq *cq = object_create(caller, OBJECT_CQ, sizeof(*cq), &error);
+	if (!cq)
+		return error;
+
+	error = ring_create(caller->context, capacity, sizeof(struct softhca_cqe), &cq->ring);
+	if (error) {
+		object_free(&cq->object);
+		return error;
+	}
+	cq->channel = channel;
+	*created = cq;
+	return 0;
+}
+
+void cq_finish(struct object *object)
+{
+	struct cq *cq = (struct cq *)object;
+
+	if (cq->unpublished)
+		TAILQ_REMOVE(&object->context->device->hca->unpublished_cqs, cq, unpublished_link);
+	if (cq->channel)
+		cq->channel->release(cq->channel);
+	ring_destroy(object->context, &cq->ring);
+}
+
+/* A senseless tail makes the CQ look full. */
+static uint32_t count_unpolled(struct cq *cq)
+{
+	uint32_t tail = atomic_load_explicit(&cq->ring.header->tail, memory_order_acquire);
+	uint32_t count = MIN(cq->head - tail, cq->ring.layout.capacity);
+
+	cq->known_tail = cq->head - count;
+	return count;
+}
+
+int cq_resize(const struct caller *caller, struct cq *cq, uint32_t capacity)
+{
+	uint32_t unpolled = count_unpolled(cq);
+	int error = check_capacity(caller, capacity, MAX(unpolled, 1));
+	if (error)
+		return error;
+	return ring_resize(cq->object.context, &cq->ring, capacity, cq->known_tail, cq->head);
+}
+
+bool cq_push(struct cq *cq, const struct softhca_cqe *cqe, bool solicited)
+{
+	struct hca *hca = cq->object.context->device->hca;
+	uint32_t capacity = cq->ring.layout.capacity;
+
+	if (cq->overrun)
+		return false;
+	if (cq->head - cq->known_tail == capacity && count_unpolled(cq) == capacity) {
+		cq->overrun = true;
+		object_raise(&cq->object, IBV_EVENT_CQ_ERR);
+		return false;
+	}
+
+	struct softhca_cqe *slot = softhca_ring_slot(&cq->ring, cq->head);
+	*slot = *cqe;
+	slot->timestamp_ns = hca->now_ns;
+	if (solicited || cqe->status != IBV_WC_SUCCESS) {
+		cq->has_solicited = true;
+		cq->last_solicited = cq->head;
+	}
+	cq->head++;
+	if (!cq->unpublished) {
+		cq->unpublished = true;
+		TAILQ_INSERT_TAIL(&hca->unpublished_cqs, cq, unpublished_link);
+	}
+	return true;
+}
+
+/* Whether the CQEs just published include one of the armed kind that came after the arming. */
+static bool satisfies(const struct cq *cq, uint64_t arm)
+{
+	switch (softhca_arm_kind(arm)) {
+	case SOFTHCA_ARMED_ANY:
+		return cq->head != softhca_arm_head(arm);
+	case SOFTHCA_ARMED_SOLICITED:
+		return cq->has_solicited &&
+		       (int32_t)(cq->last_solicited - softhca_arm_head(arm)) >= 0;
+	default:
+		return false;
+	}
+}
+
+static void publish(struct cq *cq)
+{
+	struct softhca_ring_header *header = cq->ring.header;
+
+	atomic_store_explicit(&header->head, cq->head, memory_order_release);
+	if (!cq->channel)
+		return;
+
+	/* Pairs with the fence after arming: either this sees the arming, or the poll the head. */
+	atomic_thread_fence(memory_order_seq_cst);
+	uint64_t arm = atomic_load_explicit(&header->arm, memory_order_relaxed);
+	if (!satisfies(cq, arm))
+		return;
+
+	/* If the CQ was armed anew meanwhile, this event serves that arming too. */
+	atomic_store(&header->arm, softhca_arm_word(SOFTHCA_UNARMED, 0));
+	if (cq->channel->post(cq->channel, cq->object.cookie, 0))
+		cq->completion_events++;
+}
+
+void cq_publish_all(struct hca *hca)
+{
+	struct cq *cq;
+
+	TAILQ_FOREACH(cq, &hca->unpublished_cqs, unpublished_link) {
+		publish(cq);
+		cq->unpublished = cq->has_solicited = false;
+	}
+	TAILQ_INIT(&hca->unpublished_cqs);
+}
+
+uint32_t cq_withdraw_events(struct cq *cq)
+{
+	if (cq->completion_events)
+		cq->completion_events -= cq->channel->withdraw(cq->channel, cq->object.cookie);
+	return cq->completion_events;
+}

@@ -1,0 +1,36 @@
+/*
+ * Completion queues. cq_push() writes a CQE, but the program sees it only after cq_publish_all(),
+ * so a batch of completions costs one store to the head and one look at the arming.
+ */
+#pragma once
+
+#include "hca/ring.h"
+
+struct cq {
+	struct object object;
+	struct softhca_ring ring;
+	uint32_t head;
+	uint32_t known_tail; /* spares a look at the provider's cache line while there is room */
+	bool overrun;
+
+	struct event_sink *channel; /* or NULL */
+	uint32_t completion_events;
+
+	bool unpublished;
+	bool has_solicited;	 /* among the unpublished CQEs */
+	uint32_t last_solicited; /* the index of the newest such */
+	TAILQ_ENTRY(cq) unpublished_link;
+};
+
+/* On success the CQ owns `channel`. */
+int cq_create(const struct caller *caller, uint32_t capacity, struct event_sink *channel,
+	      struct cq **created);
+void cq_finish(struct object *object);
+int cq_resize(const struct caller *caller, struct cq *cq, uint32_t capacity);
+
+/* Returns false if the CQ has overrun, which is final. A failure counts as solicited. */
+bool cq_push(struct cq *cq, const struct softhca_cqe *cqe, bool solicited);
+void cq_publish_all(struct hca *hca);
+
+/* Takes back the unread completion events. Returns how many the program has read. */
+uint32_t cq_withdraw_events(struct cq *cq);

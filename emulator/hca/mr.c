@@ -1,0 +1,209 @@
+#include "hca/mr.h"
+
+#include <errno.h>
+
+#include "hca/context.h"
+
+#define PAGE_BYTES 4096
+
+#define ACCESS_KNOWN                                                                           \
+	(IBV_ACCESS_LOCAL_WRITE | ACCESS_REMOTE | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | \
+	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE)
+
+static bool would_be_pinned(const struct softhca_reg_mr *request)
+{
+	return request->kind == SOFTHCA_MR_PLAIN && !(request->access & IBV_ACCESS_ON_DEMAND);
+}
+
+/* Hardware pins whole pages, and counts them anew for each MR. */
+static uint64_t locked_size(const struct softhca_reg_mr *request)
+{
+	if (!would_be_pinned(request))
+		return 0;
+	return roundup(request->address % PAGE_BYTES + request->length_bytes, PAGE_BYTES);
+}
+
+static int check_rights(const struct caller *caller, const struct softhca_reg_mr *request)
+{
+	if (request->access & ~ACCESS_KNOWN)
+		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .name = "access",
+			      .found = request->access);
+	if ((request->access & ACCESS_REMOTE_CHANGE) && !(request->access & IBV_ACCESS_LOCAL_WRITE))
+		return REFUSE(caller, EINVAL, CAUSE_NEEDS_LOCAL_WRITE, .found = request->access);
+	return 0;
+}
+
+static int check_range(const struct caller *caller, const struct softhca_reg_mr *request)
+{
+	uint64_t length_bytes = request->length_bytes;
+
+	if (!length_bytes || length_bytes > UINT64_MAX - MAX(request->address, request->iova))
+		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .name = "length",
+			      .found = length_bytes);
+	if (!would_be_pinned(request))
+		return 0;
+	if (request->pages == SOFTHCA_PAGES_UNMAPPED)
+		return REFUSE(caller, EFAULT, CAUSE_MEMORY_UNMAPPED, .found = request->address,
+			      .allowed = length_bytes);
+	if (request->pages != SOFTHCA_PAGES_WRITABLE && (request->access & IBV_ACCESS_LOCAL_WRITE))
+		return REFUSE(caller, EFAULT, CAUSE_MEMORY_READ_ONLY, .found = request->address,
+			      .allowed = length_bytes);
+	return caller_check_size(caller, LIMIT_MR_BYTES, length_bytes);
+}
+
+static int check(const struct caller *caller, const struct softhca_reg_mr *request,
+		 uint64_t replaced_bytes)
+{
+	int error = check_rights(caller, request);
+	if (!error)
+		error = check_range(caller, request);
+	if (error)
+		return error;
+
+	uint64_t allowed = caller_hca(caller)->limits[LIMIT_MEMLOCK_BYTES];
+	uint64_t others = caller->process->registered_bytes - replaced_bytes;
+	if (locked_size(request) > allowed - others)
+		return REFUSE(caller, ENOMEM, CAUSE_LIMIT,
+			      .name = limit_table[LIMIT_MEMLOCK_BYTES].name,
+			      .found = others + locked_size(request), .allowed = allowed);
+	return 0;
+}
+
+static void map(struct mr *mr, struct pd *pd, const struct softhca_reg_mr *request)
+{
+	struct region *region = &mr->region;
+
+	object_use(&pd->object);
+	region->pd = pd;
+	region->rights = request->access;
+	region->valid = true;
+	region->iova = request->access & IBV_ACCESS_ZERO_BASED ? 0 : request->iova;
+	region->length_bytes = request->length_bytes;
+	region->process = request->kind == SOFTHCA_MR_NULL ? NULL : mr->object.creator;
+	region->address = request->address;
+	mr->locked_bytes = locked_size(request);
+	mr->object.creator->registered_bytes += mr->locked_bytes;
+}
+
+static void unmap(struct mr *mr)
+{
+	mr_disable(mr);
+	object_unuse(&mr->region.pd->object);
+}
+
+int mr_create(const struct caller *caller, const struct softhca_reg_mr *request,
+	      struct mr **created)
+{
+	bool in_device = request->kind == SOFTHCA_MR_DEVICE_MEMORY;
+	struct pd *pd = object_find(caller, OBJECT_PD, request->pd);
+	struct dm *dm = in_device ? object_find(caller, OBJECT_DM, request->dm) : NULL;
+	if (!pd || (in_device && !dm) || request->kind > SOFTHCA_MR_DEVICE_MEMORY)
+		return EINVAL;
+
+	int error = check(caller, request, 0);
+	if (error)
+		return error;
+
+	struct mr *mr = object_create(caller, OBJECT_MR, sizeof(*mr), &error);
+	if (!mr)
+		return error;
+
+	mr->region.owner = &mr->object;
+	error = keys_add(caller_hca(caller), &mr->region);
+	if (error) {
+		object_free(&mr->object);
+		return error;
+	}
+	map(mr, pd, request);
+	mr->dm = dm;
+	if (dm)
+		object_use(&dm->object);
+	*created = mr;
+	return 0;
+}
+
+int mr_change(const struct caller *caller, struct mr *mr, const struct softhca_reg_mr *request)
+{
+	struct pd *pd = object_find(caller, OBJECT_PD, request->pd);
+
+	if (!pd || mr->dm || request->kind != SOFTHCA_MR_PLAIN ||
+	    mr->object.creator != caller->process)
+		return EINVAL;
+	if (mr->object.users)
+		return REFUSE(caller, EBUSY, CAUSE_IN_USE, .object = &mr->object);
+
+	int error = check(caller, request, mr->locked_bytes);
+	if (error)
+		return error;
+	unmap(mr);
+	map(mr, pd, request);
+	return 0;
+}
+
+void mr_disable(struct mr *mr)
+{
+	mr->region.valid = false;
+	mr->object.creator->registered_bytes -= mr->locked_bytes;
+	mr->locked_bytes = 0;
+}
+
+void mr_finish(struct object *object)
+{
+	struct mr *mr = (struct mr *)object;
+
+	if (mr->dm)
+		object_unuse(&mr->dm->object);
+	unmap(mr);
+	keys_remove(object->context->device->hca, &mr->region);
+}
+
+int mr_advise(const struct caller *caller, const struct pd *pd,
+	      const struct softhca_advise_mr *advice, uint64_t *address)
+{
+	const struct hca *hca = caller_hca(caller);
+	struct access access = { pd, advice->range.lkey,
+				 advice->for_writing ? IBV_ACCESS_LOCAL_WRITE : 0,
+				 advice->range.addr, advice->range.length };
+	struct span span;
+	enum cause refused = keys_check(hca, 0, &access, &span);
+
+	if (refused == CAUSE_KEY_OTHER_PD || refused == CAUSE_KEY_RIGHTS)
+		return REFUSE(caller, EPERM, refused, .access = &access);
+	if (refused == CAUSE_KEY_BOUNDS)
+		return REFUSE(caller, EFAULT, refused, .access = &access);
+	if (refused)
+		return REFUSE(caller, ENOENT, refused, .access = &access);
+	if (!(keys_find(hca, access.key)->rights & IBV_ACCESS_ON_DEMAND))
+		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .name = "lkey",
+			      .found = access.key);
+	*address = span.address;
+	return 0;
+}
+
+int dm_create(const struct caller *caller, uint64_t length_bytes, struct dm **created)
+{
+	if (!length_bytes)
+		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .name = "length");
+
+	int error = caller_check_size(caller, LIMIT_DM_BYTES, length_bytes);
+	if (error)
+		return error;
+
+	struct dm *dm = object_create(caller, OBJECT_DM, sizeof(*dm), &error);
+	if (!dm)
+		return error;
+
+	error = caller_reserve(caller, LIMIT_DM_BYTES, length_bytes);
+	if (error) {
+		object_free(&dm->object);
+		return error;
+	}
+	dm->length_bytes = length_bytes;
+	*created = dm;
+	return 0;
+}
+
+void dm_finish(struct object *object)
+{
+	object->context->device->in_use[LIMIT_DM_BYTES] -= ((struct dm *)object)->length_bytes;
+}

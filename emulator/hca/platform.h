@@ -1,0 +1,77 @@
+/*
+ * All that the core needs from the world outside it. The host provides these with real processes,
+ * shared memory and pipes; the unit tests provide them with plain memory.
+ */
+#pragma once
+
+#include "softhca/command.h"
+#include "wire/address.h"
+
+enum direction {
+	FROM_PROCESS,
+	TO_PROCESS,
+};
+
+/* One piece of a transfer between a process's memory and the emulator's. */
+struct copy {
+	uint64_t address;
+	uint8_t *buffer;
+	size_t length_bytes;
+};
+
+/* A process that uses verbs. It outlives its death for as long as objects name it. */
+struct process {
+	/*
+	 * Makes the copies in order, and returns how many succeeded before one failed. A failure
+	 * sets `gone` if the cause is that the program no longer exists.
+	 */
+	size_t (*transfer)(struct process *process, enum direction direction,
+			   const struct copy *copies, size_t count);
+	void (*release)(struct process *process);
+	uint32_t references;
+	bool gone;
+	uint64_t registered_bytes;
+	/* For observers. */
+	uint32_t pid;
+	uint64_t run;
+	char program[SOFTHCA_NAME_BYTES];
+};
+
+static inline struct process *process_hold(struct process *process)
+{
+	process->references++;
+	return process;
+}
+
+static inline void process_drop(struct process *process)
+{
+	if (!--process->references)
+		process->release(process);
+}
+
+/* Zeroed memory that a context's processes can map. */
+struct shared_memory {
+	void *(*allocate)(struct shared_memory *memory, size_t size_bytes,
+			  struct softhca_location *location);
+	void (*free)(struct shared_memory *memory, size_t size_bytes,
+		     struct softhca_location location);
+};
+
+/* An async_fd or a completion channel. */
+struct event_sink {
+	/* Returns false if the event was lost, because the program reads none. */
+	bool (*post)(struct event_sink *sink, uint64_t cookie, enum ibv_event_type type);
+	/* Takes back the unread events of one object, and returns their number. */
+	uint32_t (*withdraw)(struct event_sink *sink, uint64_t cookie);
+	void (*release)(struct event_sink *sink);
+};
+
+struct device;
+
+/* The network's side of multicast. Joins are counted, and each is matched by a leave. */
+struct group_link {
+	int (*join)(struct group_link *link, const struct device *device,
+		    const struct in6_addr *address);
+	void (*leave)(struct group_link *link, const struct device *device,
+		      const struct in6_addr *address);
+};

@@ -1,0 +1,224 @@
+#include "hca/qp.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "transport/transport.h"
+
+#define NO_DOORBELL_BIT UINT32_MAX
+
+struct type_info {
+	enum ibv_qp_type type;
+	enum service service;
+	bool sends;
+	bool has_receives; /* its own queue, or an SRQ that is named at creation */
+};
+
+static const struct type_info types[] = {
+	{ IBV_QPT_RC, SERVICE_RC, true, true },
+	{ IBV_QPT_UC, SERVICE_UC, true, true },
+	{ IBV_QPT_UD, SERVICE_UD, true, true },
+	{ IBV_QPT_XRC_SEND, SERVICE_XRC, true, false },
+	{ IBV_QPT_XRC_RECV, SERVICE_XRC, false, false },
+};
+
+static const struct type_info *find_type(uint32_t type)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if (types[i].type == type)
+			return &types[i];
+	return NULL;
+}
+
+/* Finds an object for the QP to use. `*error` keeps the first failure. */
+static void *take(const struct caller *caller, enum object_kind kind, uint32_t handle, int *error)
+{
+	struct object *object = *error ? NULL : object_find(caller, kind, handle);
+
+	if (object)
+		object_use(object);
+	else if (!*error)
+		*error = EINVAL;
+	return object;
+}
+
+static void put(void *object)
+{
+	if (object)
+		object_unuse(object);
+}
+
+static int check_queue(const struct caller *caller, uint32_t capacity, uint32_t max_sge)
+{
+	int error = caller_check_size(caller, LIMIT_QP_WR, capacity);
+
+	return error ? error : caller_check_size(caller, LIMIT_SGE, max_sge);
+}
+
+static int add_send_side(const struct caller *caller, const struct softhca_create_qp *request,
+			 struct qp *qp)
+{
+	const struct ibv_qp_cap *cap = &request->cap;
+	int error = check_queue(caller, cap->max_send_wr, cap->max_send_sge);
+	if (!error)
+		error = caller_check_size(caller, LIMIT_INLINE_BYTES, cap->max_inline_data);
+
+	qp->context = caller->context;
+	qp->pd = take(caller, OBJECT_PD, request->pd, &error);
+	qp->send_cq = take(caller, OBJECT_CQ, request->send_cq, &error);
+	if (error)
+		return error;
+
+	/* Hardware always has room for one SGE, and programs that ask for none rely on it. */
+	uint32_t max_sge = MAX(cap->max_send_sge, 1);
+	size_t list_bytes = MAX(max_sge * sizeof(struct ibv_sge), cap->max_inline_data);
+	error = ring_create(qp->context, cap->max_send_wr,
+			    sizeof(struct softhca_send_wqe) + list_bytes, &qp->sq);
+	if (error)
+		return error;
+
+	qp->sq.layout.max_sge = max_sge;
+	qp->signal_all = request->signal_all;
+	qp->attributes.cap.max_send_wr = cap->max_send_wr;
+	qp->attributes.cap.max_send_sge = max_sge;
+	qp->attributes.cap.max_inline_data = cap->max_inline_data;
+	qp->requester.requests = calloc(qp->sq.layout.slot_count, sizeof(struct request));
+	if (!qp->requester.requests)
+		return ENOMEM;
+	return id_table_add(&qp->context->doorbell_qps, qp, &qp->doorbell_bit);
+}
+
+static int add_receive_side(const struct caller *caller, const struct softhca_create_qp *request,
+			    struct qp *qp)
+{
+	const struct ibv_qp_cap *cap = &request->cap;
+	int error = request->srq ? 0 : check_queue(caller, cap->max_recv_wr, cap->max_recv_sge);
+
+	qp->recv_cq = take(caller, OBJECT_CQ, request->recv_cq, &error);
+	if (request->srq)
+		qp->srq = take(caller, OBJECT_SRQ, request->srq, &error);
+	if (error)
+		return error;
+	if (qp->srq && qp->srq->xrcd)
+		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .name = "srq");
+	if (qp->srq)
+		return 0;
+
+	qp->attributes.cap.max_recv_wr = cap->max_recv_wr;
+	qp->attributes.cap.max_recv_sge = MAX(cap->max_recv_sge, 1);
+	return receive_queue_create(qp->context, cap->max_recv_wr, qp->attributes.cap.max_recv_sge,
+				    &qp->rq);
+}
+
+/* Also undoes a creation that failed halfway. */
+static void destroy(struct qp *qp)
+{
+	transport_reset(qp);
+	id_table_remove(&qp->hca->qps, qp->qpn);
+	if (qp->context) {
+		id_table_remove(&qp->context->doorbell_qps, qp->doorbell_bit);
+		ring_destroy(qp->context, &qp->rq.ring);
+		ring_destroy(qp->context, &qp->sq);
+	}
+	put(qp->srq);
+	put(qp->recv_cq);
+	put(qp->send_cq);
+	put(qp->pd);
+	qp->device->in_use[LIMIT_QP]--;
+	free(qp->requester.requests);
+	free(qp);
+}
+
+static int add_handle(const struct caller *caller, struct qp *qp, struct xrcd *xrcd,
+		      struct qp_handle **added)
+{
+	int error;
+	struct qp_handle *handle = object_create(caller, OBJECT_QP, sizeof(*handle), &error);
+	if (!handle)
+		return error;
+
+	handle->qp = qp;
+	handle->xrcd = xrcd;
+	if (xrcd)
+		object_use(&xrcd->object);
+	LIST_INSERT_HEAD(&qp->handles, handle, link);
+	*added = handle;
+	return 0;
+}
+
+int qp_create(const struct caller *caller, const struct softhca_create_qp *request,
+	      struct qp_handle **created)
+{
+	const struct type_info *type = find_type(request->type);
+	if (!type)
+		return REFUSE(caller, EOPNOTSUPP, CAUSE_BAD_ARGUMENT, .name = "qp_type",
+			      .found = request->type);
+
+	struct xrcd *xrcd = type->sends ? NULL : object_find(caller, OBJECT_XRCD, request->xrcd);
+	if (!type->sends && !xrcd)
+		return EINVAL;
+
+	struct qp *qp = calloc(1, sizeof(*qp));
+	int error = qp ? caller_reserve(caller, LIMIT_QP, 1) : ENOMEM;
+	if (error) {
+		free(qp);
+		return error;
+	}
+	qp->hca = caller_hca(caller);
+	qp->device = caller->context->device;
+	qp->type = type->type;
+	qp->service = type->service;
+	qp->xrc_domain = xrcd ? xrcd->domain : NULL;
+	qp->doorbell_bit = NO_DOORBELL_BIT;
+	qp->mtu_bytes = qp->device->mtu_bytes;
+
+	if (type->sends)
+		error = add_send_side(caller, request, qp);
+	if (!error && type->has_receives)
+		error = add_receive_side(caller, request, qp);
+	if (!error)
+		error = id_table_add(&qp->hca->qps, qp, &qp->qpn);
+	if (!error)
+		error = add_handle(caller, qp, xrcd, created);
+	if (error)
+		destroy(qp);
+	return error;
+}
+
+int qp_open(const struct caller *caller, struct xrcd *xrcd, uint32_t qpn, struct qp_handle **opened)
+{
+	struct qp *qp = id_table_find(&caller_hca(caller)->qps, qpn);
+
+	if (!qp || qp->xrc_domain != xrcd->domain)
+		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .name = "qp_num", .found = qpn);
+	return add_handle(caller, qp, xrcd, opened);
+}
+
+void qp_handle_finish(struct object *object)
+{
+	struct qp_handle *handle = (struct qp_handle *)object;
+
+	put(handle->xrcd);
+	LIST_REMOVE(handle, link);
+	if (LIST_EMPTY(&handle->qp->handles))
+		destroy(handle->qp);
+}
+
+void qp_raise(struct qp *qp, enum ibv_event_type type)
+{
+	struct qp_handle *handle;
+
+	LIST_FOREACH(handle, &qp->handles, link)
+		object_raise(&handle->object, type);
+}
+
+void qp_complete(struct qp *qp, struct cq *cq, struct softhca_cqe *cqe, bool solicited)
+{
+	cqe->qpn = qp->qpn;
+	if (cq_push(cq, cqe, solicited)) {
+		OBSERVE(qp->hca, OBSERVED_COMPLETION, .cq = cq, .qp = qp, .cqe = cqe);
+	} else if (qp_state(qp) != IBV_QPS_ERR) {
+		qp->lost_completion = true;
+		transport_schedule(qp);
+	}
+}

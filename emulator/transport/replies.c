@@ -1,0 +1,287 @@
+#include "transport/replies.h"
+
+#include "transport/receiver.h"
+#include "transport/transport.h"
+#include "wire/aeth.h"
+#include "wire/psn.h"
+
+uint32_t replies_owed(const struct replies *replies)
+{
+	uint32_t owed = 0;
+
+	for (uint32_t i = 0; i < replies->count; i++)
+		owed += !replies->queue[i].is_repeat;
+	return owed;
+}
+
+static struct reply reply_to(const struct qp *qp, const struct packet *request, uint32_t msn)
+{
+	enum operation operation = opcode_info(request->opcode)->operation;
+	struct reply reply = { .operation = operation,
+			       .psn = request->psn,
+			       .msn = msn,
+			       .srq_number = request->srq_number };
+
+	if (operation == OPERATION_READ)
+		reply.unread = request->reth;
+	reply.end_psn = psn_add(request->psn, psn_count(reply.unread.length_bytes, qp->mtu_bytes));
+	return reply;
+}
+
+void replies_add(struct qp *qp, const struct packet *request, uint64_t original)
+{
+	struct replies *replies = &qp->responder.replies;
+	struct reply reply = reply_to(qp, request, psn_add(qp->responder.msn, 1));
+
+	if (reply.operation == OPERATION_ATOMIC) {
+		uint32_t slot = replies->atomic_count++ % MAX_READ_DEPTH;
+
+		replies->atomics[slot].psn = request->psn;
+		replies->atomics[slot].original = reply.original = original;
+	}
+	replies->queue[replies->count++] = reply;
+	replies->acknowledge_due = false; /* the response says as much */
+	transport_schedule(qp);
+}
+
+static void set_due(struct qp *qp, uint8_t syndrome)
+{
+	qp->responder.replies.acknowledge_due = true;
+	qp->responder.replies.syndrome = syndrome;
+	transport_schedule(qp);
+}
+
+/* A NAK that has not left yet is out of date, now that its packet has come after all. */
+void replies_acknowledge(struct qp *qp, bool requested)
+{
+	if (requested || qp->responder.replies.acknowledge_due)
+		set_due(qp, SYNDROME_ACK);
+}
+
+void replies_add_nak(struct qp *qp, uint8_t syndrome)
+{
+	set_due(qp, syndrome);
+}
+
+void replies_add_fatal_nak(struct qp *qp, uint32_t psn, uint8_t syndrome)
+{
+	qp->responder.replies.is_fatal = true;
+	qp->responder.replies.fatal_psn = psn;
+	set_due(qp, syndrome);
+}
+
+static bool recall_atomic(const struct replies *replies, struct reply *reply)
+{
+	for (uint64_t age = 1; age <= MIN(replies->atomic_count, MAX_READ_DEPTH); age++) {
+		uint32_t slot = (replies->atomic_count - age) % MAX_READ_DEPTH;
+
+		if (replies->atomics[slot].psn == reply->psn) {
+			reply->original = replies->atomics[slot].original;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void insert_repeat(struct replies *replies, struct reply *reply)
+{
+	uint32_t place = 0;
+
+	while (place < replies->count && psn_before(replies->queue[place].end_psn, reply->end_psn))
+		place++;
+
+	struct reply *there = &replies->queue[place];
+	if (place < replies->count && there->end_psn == reply->end_psn) {
+		/* The answer is still on its way out, so it only has to start further back. */
+		reply->is_repeat = there->is_repeat;
+		if (psn_before(reply->psn, there->psn))
+			*there = *reply;
+	} else if (replies->count - replies_owed(replies) < MAX_READ_DEPTH) {
+		memmove(there + 1, there, (replies->count++ - place) * sizeof(*there));
+		*there = *reply;
+	}
+}
+
+void replies_repeat(struct qp *qp, const struct packet *request)
+{
+	struct replies *replies = &qp->responder.replies;
+	struct reply reply = reply_to(qp, request, qp->responder.msn);
+
+	if (reply.operation < OPERATION_READ) {
+		if (!replies->acknowledge_due)
+			set_due(qp, SYNDROME_ACK);
+		return;
+	}
+	/* Nothing proves that it really is a duplicate, so it gets no more than a new request
+	 * would. */
+	if (reply.operation == OPERATION_READ &&
+	    (!(qp->attributes.qp_access_flags & IBV_ACCESS_REMOTE_READ) ||
+	     psn_count(reply.unread.length_bytes, qp->mtu_bytes) >
+		     psn_distance(reply.psn, qp->responder.expected_psn)))
+		return;
+	if (reply.operation == OPERATION_ATOMIC && !recall_atomic(replies, &reply))
+		return;
+
+	reply.is_repeat = true;
+	insert_repeat(replies, &reply);
+	transport_schedule(qp);
+}
+
+void replies_stop(struct replies *replies)
+{
+	if (!replies->is_fatal && replies->count)
+		replies_forget(replies);
+}
+
+void replies_forget(struct replies *replies)
+{
+	replies->count = 0;
+	replies->acknowledge_due = false;
+}
+
+static struct packet *begin_response(const struct qp *qp, struct burst *burst, enum step step,
+				     uint32_t psn, uint32_t msn)
+{
+	struct packet *packet = burst_next(burst);
+
+	transport_address(qp, &qp->path, step, packet);
+	packet->psn = psn;
+	packet->aeth.syndrome = SYNDROME_ACK;
+	packet->aeth.msn = msn;
+	return packet;
+}
+
+static enum cause find_unread(struct qp *qp, const struct reply *reply, struct span *span)
+{
+	struct receive_source source;
+
+	*span = (struct span){ 0 };
+	if (!reply->unread.length_bytes)
+		return CAUSE_NONE;
+	if (!receiver_find_source(qp, reply->srq_number, &source))
+		return CAUSE_BAD_SRQ;
+
+	struct access access = { qp->pd ? qp->pd : source.pd, reply->unread.rkey,
+				 IBV_ACCESS_REMOTE_READ, reply->unread.address,
+				 reply->unread.length_bytes };
+	if (reply->is_repeat)
+		return keys_check(qp->hca, qp->qpn, &access, span);
+	return keys_resolve(qp, &access, span);
+}
+
+/* An atomic write is answered like a READ of no bytes. */
+static enum cause send_read_response(struct qp *qp, struct reply *reply, struct burst *burst)
+{
+	static const enum step steps[] = {
+		[POSITION_FIRST] = STEP_READ_RESPONSE_FIRST,
+		[POSITION_MIDDLE] = STEP_READ_RESPONSE_MIDDLE,
+		[POSITION_LAST] = STEP_READ_RESPONSE_LAST,
+		[POSITION_ONLY] = STEP_READ_RESPONSE_ONLY,
+	};
+	struct span span;
+	enum cause refused = find_unread(qp, reply, &span);
+
+	while (!refused && reply->psn != reply->end_psn && burst_has_room(burst)) {
+		bool is_last = psn_add(reply->psn, 1) == reply->end_psn;
+
+		span.length_bytes = MIN(reply->unread.length_bytes, qp->mtu_bytes);
+		begin_response(qp, burst, steps[position_of(!reply->begun, is_last)], reply->psn,
+			       reply->msn);
+		dma_add(&burst->dma, span, burst_next_payload(burst));
+		burst_add(burst, span.length_bytes);
+
+		span.address += span.length_bytes;
+		reply->unread.address += span.length_bytes;
+		reply->unread.length_bytes -= span.length_bytes;
+		reply->psn = psn_add(reply->psn, 1);
+		reply->begun = true;
+	}
+	return refused;
+}
+
+static void send_atomic_response(struct qp *qp, struct reply *reply, struct burst *burst)
+{
+	struct packet *packet = begin_response(qp, burst, STEP_ATOMIC_ACKNOWLEDGE,
+					       psn_previous(reply->end_psn), reply->msn);
+
+	packet->atomic_original = reply->original;
+	burst_add(burst, 0);
+	reply->psn = reply->end_psn;
+}
+
+static void send_acknowledge(struct qp *qp, struct burst *burst)
+{
+	struct responder *responder = &qp->responder;
+	struct replies *replies = &responder->replies;
+	uint32_t psn = replies->is_fatal ? replies->fatal_psn : responder->expected_psn;
+
+	/* An ACK names the last packet that was accepted, and a NAK the first that was not. */
+	if (replies->syndrome == SYNDROME_ACK)
+		psn = psn_previous(psn);
+	begin_response(qp, burst, STEP_ACKNOWLEDGE, psn, responder->msn)->aeth.syndrome =
+		replies->syndrome;
+	burst_add(burst, 0);
+	replies->acknowledge_due = false;
+}
+
+static void remove_first(struct replies *replies, uint32_t count)
+{
+	replies->count -= count;
+	memmove(replies->queue, replies->queue + count, replies->count * sizeof(replies->queue[0]));
+}
+
+/*
+ * The memory of the READ that has this PSN is gone. A repeat may be a stray duplicate of a READ
+ * that was over long ago, so it is only dropped, with the answers that were cut off after it.
+ */
+static void fail_read(struct qp *qp, uint32_t psn, enum cause cause)
+{
+	struct replies *replies = &qp->responder.replies;
+	uint32_t index = 0;
+
+	while (!psn_before(psn, replies->queue[index].end_psn) && index + 1 < replies->count)
+		index++;
+	if (replies->queue[index].is_repeat) {
+		remove_first(replies, index + 1);
+	} else {
+		replies->count = 0;
+		responder_fail_access(qp, psn, cause);
+	}
+}
+
+static void send_responses(struct qp *qp, struct burst *burst)
+{
+	struct replies *replies = &qp->responder.replies;
+	enum cause refused = CAUSE_NONE;
+	uint32_t done = 0;
+
+	while (done < replies->count && burst_has_room(burst) && !refused) {
+		struct reply *reply = &replies->queue[done];
+
+		if (reply->operation == OPERATION_ATOMIC)
+			send_atomic_response(qp, reply, burst);
+		else
+			refused = send_read_response(qp, reply, burst);
+		done += reply->psn == reply->end_psn;
+	}
+
+	const struct packet *cut = burst_gather(burst);
+	if (cut)
+		fail_read(qp, cut->psn, CAUSE_MEMORY_UNMAPPED);
+	else if (refused)
+		fail_read(qp, replies->queue[done].psn, refused);
+	else
+		remove_first(replies, done);
+}
+
+void replies_send(struct qp *qp, struct burst *burst)
+{
+	struct replies *replies = &qp->responder.replies;
+
+	if (replies->count)
+		send_responses(qp, burst);
+	if (replies->count)
+		transport_schedule(qp);
+	else if (replies->acknowledge_due)
+		send_acknowledge(qp, burst);
+}

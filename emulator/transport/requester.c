@@ -1,0 +1,332 @@
+#include "transport/requester.h"
+
+#include "hca/mw.h"
+#include "transport/completer.h"
+#include "transport/transport.h"
+#include "wire/psn.h"
+
+/* Bounds what is sent to a local peer that doesn't answer. UDP paths have window.h too. */
+#define MAX_UNACKED_PACKETS 4096
+#define QKEY_OF_QP BIT(31)
+
+/* Why a turn ends, or PROCEED. */
+enum outcome {
+	PROCEED,
+	MUST_WAIT,
+	WINDOW_FULL,
+	TURN_OVER,
+};
+
+void requester_start(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->next_psn = qp->attributes.sq_psn & PSN_MASK;
+	requester->unacked_psn = requester->send_psn = requester->high_psn = requester->next_psn;
+}
+
+void requester_reset(struct qp *qp)
+{
+	timer_cancel(&qp->hca->timers, &qp->requester.timer);
+	window_leave(qp);
+	qp->requester = (struct requester){ .requests = qp->requester.requests };
+}
+
+struct request *requester_request(const struct qp *qp, uint32_t index)
+{
+	return &qp->requester.requests[index & (qp->sq.layout.slot_count - 1)];
+}
+
+uint64_t request_packet_weight(const struct qp *qp, const struct request *request)
+{
+	return window_weight(MIN(request->length_bytes, qp->mtu_bytes));
+}
+
+void requester_fail(struct qp *qp, struct request *request, enum ibv_wc_status status,
+		    enum cause cause)
+{
+	if (request->status != IBV_WC_SUCCESS)
+		return;
+	request->status = status;
+	request->cause = cause;
+	OBSERVE(qp->hca, OBSERVED_REQUEST_ERROR, .qp = qp, .request = request, .cause = cause);
+}
+
+bool requester_reload(struct qp *qp, uint32_t index, struct work *work)
+{
+	struct request *request = requester_request(qp, index);
+	enum cause refused = work_load(qp, index, work);
+
+	if (!refused &&
+	    (work->wqe.opcode != request->opcode || work->length_bytes != request->length_bytes))
+		refused = CAUSE_WQE_CORRUPT;
+	if (refused)
+		requester_fail(qp, request, work_status(refused), refused);
+	return !refused;
+}
+
+static void run_local_operation(struct qp *qp, struct request *request, const struct work *work)
+{
+	enum cause refused = work->wqe.opcode == IBV_WR_BIND_MW ?
+				     mw_bind(qp, &work->wqe.bind) :
+				     mw_invalidate(qp, qp->pd, work->wqe.immediate);
+
+	if (refused)
+		requester_fail(qp, request, IBV_WC_MW_BIND_ERR, refused);
+}
+
+static void assign_psns(struct qp *qp, struct request *request, const struct work *work)
+{
+	enum cause refused = work_check_keys(qp, work);
+
+	if (!refused && work_needs_response(work->info) && !qp->attributes.max_rd_atomic)
+		refused = CAUSE_NO_READ_DEPTH;
+	if (refused) {
+		requester_fail(qp, request, work_status(refused), refused);
+		return;
+	}
+	request->packet_count = psn_count(work->length_bytes, qp->mtu_bytes);
+	if (work->info->operation == OPERATION_READ)
+		request->read_shift = window_read_shift(qp);
+	qp->requester.next_psn += request->packet_count;
+}
+
+/* Takes up the next WQE, when all before it have been sent. */
+static enum outcome fetch(struct qp *qp, const struct burst *burst, struct work *work)
+{
+	struct requester *requester = &qp->requester;
+
+	if (qp_state(qp) != IBV_QPS_RTS || !ring_waiting(&qp->sq, requester->fetched) ||
+	    requester->fetched - requester->completed >= qp->sq.layout.capacity)
+		return MUST_WAIT;
+
+	enum cause refused = work_load(qp, requester->fetched, work);
+	bool is_local = !refused && work->info->operation == OPERATION_NONE;
+	if ((work->wqe.flags & IBV_SEND_FENCE) && requester->reads_in_flight)
+		return MUST_WAIT;
+	/* It can't be undone, so it waits until the payloads before it have been read. */
+	if (is_local && burst->dma.count)
+		return TURN_OVER;
+
+	struct request *request = requester_request(qp, requester->fetched++);
+	*request = (struct request){
+		.wr_id = work->wqe.wr_id,
+		.first_psn = requester->next_psn,
+		.length_bytes = MIN(work->length_bytes, UINT32_MAX),
+		.opcode = refused == CAUSE_WQE_CORRUPT ? IBV_WR_SEND : work->wqe.opcode,
+		.signaled = qp->signal_all || (work->wqe.flags & IBV_SEND_SIGNALED),
+	};
+	if (refused)
+		requester_fail(qp, request, work_status(refused), refused);
+	else if (is_local)
+		run_local_operation(qp, request, work);
+	else
+		assign_psns(qp, request, work);
+	OBSERVE(qp->hca, OBSERVED_POST, .qp = qp, .request = request);
+	return PROCEED;
+}
+
+/* Fills in every header that the work could need. The opcode decides which of them are sent. */
+static struct packet *begin_packet(const struct qp *qp, const struct work *work,
+				   enum position position, struct burst *burst)
+{
+	const struct softhca_send_wqe *wqe = &work->wqe;
+	struct packet *packet = burst_next(burst);
+	bool is_last = position & POSITION_LAST;
+
+	transport_address(qp, work->path, work->info->steps[position], packet);
+	packet->psn = qp->requester.send_psn & PSN_MASK;
+	packet->ack_request = is_last && qp_is_reliable(qp);
+	packet->solicited = is_last && (wqe->flags & IBV_SEND_SOLICITED) &&
+			    (work->info->operation == OPERATION_SEND ||
+			     wqe->opcode == IBV_WR_RDMA_WRITE_WITH_IMM);
+	packet->immediate = wqe->immediate;
+	packet->srq_number = wqe->srq_number & QPN_MASK;
+	if (qp->service == SERVICE_UD) {
+		packet->destination_qpn = wqe->datagram.qpn & QPN_MASK;
+		packet->deth.qkey =
+			wqe->datagram.qkey & QKEY_OF_QP ? qp->attributes.qkey : wqe->datagram.qkey;
+		packet->deth.source_qpn = qp->qpn;
+	} else {
+		packet->reth =
+			(struct reth){ wqe->remote.address, wqe->remote.rkey, work->length_bytes };
+		packet->atomic.swap_or_add = wqe->remote.swap_or_add;
+		packet->atomic.compare = wqe->remote.compare;
+	}
+	return packet;
+}
+
+static enum outcome reserve(struct qp *qp, const struct request *request, uint64_t packet_count)
+{
+	const struct requester *requester = &qp->requester;
+	uint64_t unacked = requester->send_psn - requester->unacked_psn;
+
+	if (!qp_is_reliable(qp))
+		return PROCEED;
+	if (unacked >= (requester->probing ? 1 : MAX_UNACKED_PACKETS))
+		return MUST_WAIT;
+	if (qp->path.over_udp &&
+	    !window_take(qp, packet_count * request_packet_weight(qp, request)))
+		return WINDOW_FULL;
+	return PROCEED;
+}
+
+static enum outcome send_payload(struct qp *qp, struct request *request, const struct work *work,
+				 struct burst *burst)
+{
+	struct requester *requester = &qp->requester;
+	uint64_t offset_bytes = (requester->send_psn - request->first_psn) * qp->mtu_bytes;
+	uint32_t payload_bytes = MIN(qp->mtu_bytes, request->length_bytes - offset_bytes);
+	bool is_last = requester->send_psn + 1 == request_end_psn(request);
+	enum outcome outcome = reserve(qp, request, 1);
+	if (outcome)
+		return outcome;
+
+	begin_packet(qp, work, position_of(!offset_bytes, is_last), burst);
+	if (work->wqe.flags & IBV_SEND_INLINE)
+		memcpy(burst_next_payload(burst), work->inline_data + offset_bytes, payload_bytes);
+
+	enum cause refused = dma_add_list(&burst->dma, qp, qp->pd, work->sges, work->wqe.sge_count,
+					  offset_bytes, burst_next_payload(burst), payload_bytes);
+	if (refused) {
+		requester_fail(qp, request, IBV_WC_LOC_PROT_ERR, refused);
+		return MUST_WAIT;
+	}
+	burst_add(burst, payload_bytes);
+	requester->send_psn++;
+	return PROCEED;
+}
+
+/* A READ or an atomic: one packet, which takes the PSNs of all the packets that will answer it. */
+static enum outcome ask_for_data(struct qp *qp, const struct request *request,
+				 const struct work *work, struct burst *burst)
+{
+	struct requester *requester = &qp->requester;
+	uint64_t offset_bytes = (requester->send_psn - request->first_psn) * qp->mtu_bytes;
+	uint64_t packet_count =
+		request_part_end_psn(request, requester->send_psn) - requester->send_psn;
+
+	/* One part at a time, so that a READ takes one of the responder's resources, as on
+	 * hardware. */
+	if (offset_bytes && requester->unacked_psn != requester->send_psn)
+		return MUST_WAIT;
+
+	enum outcome outcome = reserve(qp, request, packet_count);
+	if (outcome)
+		return outcome;
+
+	struct packet *packet = begin_packet(qp, work, POSITION_ONLY, burst);
+	packet->reth.address += offset_bytes;
+	packet->reth.length_bytes =
+		MIN(packet_count * qp->mtu_bytes, request->length_bytes - offset_bytes);
+	burst_add(burst, 0);
+	requester->send_psn += packet_count;
+	return PROCEED;
+}
+
+static enum outcome send_packet(struct qp *qp, struct request *request, const struct work *work,
+				struct burst *burst)
+{
+	enum operation operation = work->info->operation;
+	bool needs_response = work_needs_response(work->info);
+
+	if (needs_response && qp->requester.reads_in_flight >= qp->attributes.max_rd_atomic)
+		return MUST_WAIT;
+	/*
+	 * Without a fence, what follows a READ may overtake it. That is rare on hardware, but would
+	 * be certain within one burst, so the responder gets a turn in between.
+	 */
+	if (operation != OPERATION_READ && burst->count > burst->share_first &&
+	    opcode_step(burst->packets[burst->count - 1].opcode) == STEP_READ_REQUEST)
+		return TURN_OVER;
+
+	enum outcome outcome = operation == OPERATION_READ || operation == OPERATION_ATOMIC ?
+				       ask_for_data(qp, request, work, burst) :
+				       send_payload(qp, request, work, burst);
+	if (outcome == PROCEED && needs_response)
+		qp->requester.reads_in_flight++;
+	return outcome;
+}
+
+static enum outcome send_next_request(struct qp *qp, struct burst *burst)
+{
+	struct requester *requester = &qp->requester;
+	struct request *request = requester_request(qp, requester->sending);
+	enum outcome outcome = PROCEED;
+	struct work work;
+
+	if (requester->sending == requester->fetched)
+		outcome = fetch(qp, burst, &work);
+	else if (request->status == IBV_WC_SUCCESS &&
+		 requester->send_psn < request_end_psn(request))
+		requester_reload(qp, requester->sending, &work);
+	if (outcome)
+		return outcome;
+	if (request->status != IBV_WC_SUCCESS)
+		return MUST_WAIT;
+
+	while (!outcome && requester->send_psn < request_end_psn(request))
+		outcome =
+			burst_has_room(burst) ? send_packet(qp, request, &work, burst) : TURN_OVER;
+	if (!outcome)
+		requester->sending++;
+	return outcome;
+}
+
+/* The packet with this PSN could not be read from memory, so it and all later ones are unsent. */
+static void take_back(struct qp *qp, uint32_t first_request, uint64_t psn)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->send_psn = psn;
+	requester->sending = first_request;
+	while (request_end_psn(requester_request(qp, requester->sending)) <= psn)
+		requester->sending++;
+	requester_fail(qp, requester_request(qp, requester->sending), IBV_WC_LOC_PROT_ERR,
+		       CAUSE_MEMORY_UNMAPPED);
+}
+
+static void fill_burst(struct qp *qp, struct burst *burst)
+{
+	struct requester *requester = &qp->requester;
+	uint32_t first_packet = burst->count;
+	uint32_t first_request = requester->sending;
+	uint64_t first_psn = requester->send_psn;
+	enum outcome outcome = requester->rnr_waiting ? MUST_WAIT : PROCEED;
+
+	while (outcome == PROCEED)
+		outcome = send_next_request(qp, burst);
+	window_end_turn(qp, outcome == WINDOW_FULL);
+
+	const struct packet *cut = burst_gather(burst);
+	if (cut)
+		take_back(qp, first_request, first_psn + psn_distance(first_psn, cut->psn));
+	requester->high_psn = MAX(requester->high_psn, requester->send_psn);
+
+	bool has_sent = burst->count > first_packet;
+	if (has_sent && qp_is_reliable(qp)) {
+		burst->packets[burst->count - 1].ack_request = true;
+		completer_expect_response(qp);
+	}
+	if (outcome == TURN_OVER || (has_sent && !qp_is_reliable(qp)))
+		transport_schedule(qp);
+}
+
+void requester_send(struct qp *qp, struct burst *burst)
+{
+	struct requester *requester = &qp->requester;
+
+	if (!requester->requests)
+		return;
+	/* Nothing acknowledges an unreliable packet. It is done once the fabric has had it. */
+	if (!qp_is_reliable(qp))
+		requester->unacked_psn = requester->send_psn;
+	if (requester->timed_out)
+		completer_time_out(qp);
+	if (qp_state(qp) == IBV_QPS_ERR)
+		return;
+
+	fill_burst(qp, burst);
+	atomic_store_explicit(&qp->sq.header->fetched, requester->fetched, memory_order_relaxed);
+	completer_retire(qp);
+}

@@ -1,0 +1,400 @@
+#include "transport/responder.h"
+
+#include "hca/mw.h"
+#include "hca/qp_state.h"
+#include "transport/receiver.h"
+#include "transport/transport.h"
+#include "wire/aeth.h"
+#include "wire/psn.h"
+
+enum verdict {
+	ACCEPTED,
+	REFUSED,
+};
+
+/* How an error is told to the peer, and to this side's program: by a receive, or by an event. */
+struct error_class {
+	enum syndrome nak;
+	enum ibv_wc_status receive_status;
+	enum ibv_event_type event;
+};
+
+static const struct error_class invalid_request = { NAK_INVALID_REQUEST,
+						    .event = IBV_EVENT_QP_REQ_ERR };
+static const struct error_class over_limit = { NAK_INVALID_REQUEST,
+					       .event = IBV_EVENT_QP_ACCESS_ERR };
+static const struct error_class access_violation = { NAK_REMOTE_ACCESS,
+						     .event = IBV_EVENT_QP_ACCESS_ERR };
+static const struct error_class receive_too_small = { NAK_INVALID_REQUEST,
+						      .receive_status = IBV_WC_LOC_LEN_ERR };
+static const struct error_class receive_unusable = { NAK_REMOTE_OPERATION,
+						     .receive_status = IBV_WC_LOC_PROT_ERR };
+static const struct error_class bad_invalidate = { NAK_REMOTE_ACCESS,
+						   .receive_status = IBV_WC_LOC_ACCESS_ERR };
+
+void responder_start(struct qp *qp)
+{
+	qp->responder.expected_psn = qp->attributes.rq_psn & PSN_MASK;
+}
+
+void responder_stop(struct qp *qp)
+{
+	replies_stop(&qp->responder.replies);
+}
+
+void responder_reset(struct qp *qp)
+{
+	receiver_abandon(qp);
+	qp->responder = (struct responder){ 0 };
+}
+
+static void fail(struct qp *qp, uint32_t psn, const struct packet *packet,
+		 const struct error_class *class, enum cause cause)
+{
+	/* Its program has died, so there is nobody to refuse anything. The peer will time out. */
+	if (qp->context && qp_object(qp)->creator->gone) {
+		replies_forget(&qp->responder.replies);
+		qp_enter_error(qp);
+		return;
+	}
+
+	OBSERVE(qp->hca, OBSERVED_RESPONDER_ERROR, .qp = qp, .packet = packet, .cause = cause);
+	if (qp_is_reliable(qp))
+		replies_add_fatal_nak(qp, psn, class->nak);
+	if (class->receive_status) {
+		receiver_fail(qp, class->receive_status, cause);
+		qp_enter_error(qp);
+	} else {
+		qp_fail(qp, class->event);
+	}
+}
+
+/* Lets all earlier packets take effect. Returns false if one of them has failed the QP. */
+static bool catch_up(struct qp *qp)
+{
+	placement_commit(&qp->hca->transport->placement);
+	return qp_state(qp) != IBV_QPS_ERR;
+}
+
+static enum verdict drop(struct qp *qp, const struct packet *packet, enum cause cause)
+{
+	OBSERVE(qp->hca, OBSERVED_DROP, .device = qp->device, .qp = qp, .packet = packet,
+		.cause = cause);
+	return REFUSED;
+}
+
+static enum verdict refuse(struct qp *qp, const struct packet *packet,
+			   const struct error_class *class, enum cause cause)
+{
+	if (!qp_is_reliable(qp) && !class->receive_status)
+		return drop(qp, packet, cause);
+	if (catch_up(qp))
+		fail(qp, packet->psn, packet, class, cause);
+	return REFUSED;
+}
+
+void responder_fail_receive(struct qp *qp, const struct packet *packet, enum cause cause)
+{
+	refuse(qp, packet,
+	       cause == CAUSE_RECEIVE_TOO_SMALL ? &receive_too_small : &receive_unusable, cause);
+}
+
+void responder_fail_access(struct qp *qp, uint32_t psn, enum cause cause)
+{
+	fail(qp, psn, NULL, &access_violation, cause);
+}
+
+void responder_memory_failed(struct qp *qp, uint32_t psn, bool into_receive, bool reported)
+{
+	if (reported)
+		receiver_fail(qp, IBV_WC_WR_FLUSH_ERR, CAUSE_NONE);
+	fail(qp, psn, NULL, into_receive ? &receive_unusable : &access_violation,
+	     CAUSE_MEMORY_UNMAPPED);
+}
+
+static enum verdict not_ready(struct qp *qp, const struct packet *packet)
+{
+	if (qp_is_reliable(qp)) {
+		qp->responder.nak_sent = true;
+		replies_add_nak(qp, SYNDROME_KIND_RNR_NAK | qp->attributes.min_rnr_timer);
+	}
+	return drop(qp, packet, CAUSE_NO_RECEIVE);
+}
+
+static enum verdict complete_receive(struct qp *qp, const struct packet *packet,
+				     const struct receive_source *source, enum ibv_wc_opcode opcode)
+{
+	struct softhca_cqe cqe = { .opcode = opcode,
+				   .length_bytes =
+					   qp->responder.offset_bytes + packet->payload_bytes,
+				   .source_qpn = qp->attributes.dest_qp_num };
+
+	receiver_complete(qp, source, packet, &cqe);
+	return ACCEPTED;
+}
+
+static enum verdict accept_send(struct qp *qp, const struct packet *packet,
+				const struct receive_source *source, const struct pd *pd)
+{
+	const struct step_info *step = opcode_info(packet->opcode);
+
+	if (!receiver_hold(qp, source))
+		return not_ready(qp, packet);
+
+	enum cause refused = receiver_place(qp, source, packet->psn, qp->responder.offset_bytes,
+					    packet->payload, packet->payload_bytes);
+	if (refused) {
+		responder_fail_receive(qp, packet, refused);
+		return REFUSED;
+	}
+	if ((step->headers & HEADER_IETH) && mw_invalidate(qp, pd, packet->immediate))
+		return refuse(qp, packet, &bad_invalidate, CAUSE_BAD_INVALIDATE);
+	return step->position & POSITION_LAST ? complete_receive(qp, packet, source, IBV_WC_RECV) :
+						ACCEPTED;
+}
+
+/* An access of no bytes checks no key. */
+static enum verdict check_access(struct qp *qp, const struct packet *packet,
+				 const struct access *access, struct span *span)
+{
+	*span = (struct span){ 0 };
+	if (!(qp->attributes.qp_access_flags & access->rights))
+		return refuse(qp, packet, &invalid_request, CAUSE_QP_ACCESS_FLAGS);
+
+	enum cause refused = access->length_bytes ? keys_resolve(qp, access, span) : CAUSE_NONE;
+	return refused ? refuse(qp, packet, &access_violation, refused) : ACCEPTED;
+}
+
+static void place_payload(struct qp *qp, const struct packet *packet, struct span target)
+{
+	struct dma *dma = &qp->hca->transport->placement.dma;
+
+	dma->tag = packet->psn;
+	target.length_bytes = packet->payload_bytes;
+	dma_add(dma, target, packet->payload);
+	if (opcode_info(packet->opcode)->position & POSITION_LAST)
+		dma_end_message(dma);
+}
+
+/* Each packet checks all that is left of the message, so a bad one writes no byte at all. */
+static enum verdict accept_write(struct qp *qp, const struct packet *packet,
+				 const struct receive_source *source, const struct pd *pd)
+{
+	const struct step_info *step = opcode_info(packet->opcode);
+	const struct responder *responder = &qp->responder;
+	uint64_t left_bytes = responder->target.length_bytes - responder->offset_bytes;
+
+	if (step->position & POSITION_LAST ? packet->payload_bytes != left_bytes :
+					     packet->payload_bytes >= left_bytes)
+		return refuse(qp, packet, &invalid_request, CAUSE_RDMA_LENGTH);
+
+	struct access access = { pd, responder->target.rkey, IBV_ACCESS_REMOTE_WRITE,
+				 responder->target.address + responder->offset_bytes, left_bytes };
+	struct span target;
+	if (check_access(qp, packet, &access, &target) == REFUSED)
+		return REFUSED;
+
+	bool takes_receive = step->headers & HEADER_IMMEDIATE;
+	if (takes_receive && !receiver_hold(qp, source))
+		return not_ready(qp, packet);
+
+	place_payload(qp, packet, target);
+	return takes_receive ? complete_receive(qp, packet, source, IBV_WC_RECV_RDMA_WITH_IMM) :
+			       ACCEPTED;
+}
+
+/* A READ or an atomic sees all earlier writes, and holds a resource until it has been answered. */
+static enum verdict check_request_for_data(struct qp *qp, const struct packet *packet,
+					   const struct access *access, struct span *span)
+{
+	if (!catch_up(qp))
+		return REFUSED;
+	if (replies_owed(&qp->responder.replies) >= qp->attributes.max_dest_rd_atomic)
+		return refuse(qp, packet, &over_limit, CAUSE_READ_DEPTH);
+	return check_access(qp, packet, access, span);
+}
+
+static enum verdict accept_read(struct qp *qp, const struct packet *packet, const struct pd *pd)
+{
+	struct access access = { pd, packet->reth.rkey, IBV_ACCESS_REMOTE_READ,
+				 packet->reth.address, packet->reth.length_bytes };
+	struct span span;
+
+	if (check_request_for_data(qp, packet, &access, &span) == REFUSED)
+		return REFUSED;
+	replies_add(qp, packet, 0);
+	return ACCEPTED;
+}
+
+static bool move_word(struct span span, enum direction direction, uint64_t *word)
+{
+	struct copy copy = { span.address, (uint8_t *)word, sizeof(*word) };
+
+	return !span.process || span.process->transfer(span.process, direction, &copy, 1);
+}
+
+/* The emulator has one thread, so this is atomic against all that goes through the adapter. */
+static bool run_atomic(const struct packet *packet, struct span span, uint64_t *original)
+{
+	uint64_t result = packet->atomic.swap_or_add;
+
+	if (opcode_step(packet->opcode) == STEP_ATOMIC_WRITE) {
+		memcpy(&result, packet->payload, sizeof(result));
+		return move_word(span, TO_PROCESS, &result);
+	}
+	if (!move_word(span, FROM_PROCESS, original))
+		return false;
+	if (opcode_step(packet->opcode) == STEP_FETCH_ADD)
+		result += *original;
+	else if (*original != packet->atomic.compare)
+		return true;
+	return move_word(span, TO_PROCESS, &result);
+}
+
+static enum verdict accept_atomic(struct qp *qp, const struct packet *packet, const struct pd *pd)
+{
+	bool is_write = opcode_step(packet->opcode) == STEP_ATOMIC_WRITE;
+	struct access access = { pd, packet->reth.rkey,
+				 is_write ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_ATOMIC,
+				 packet->reth.address, ATOMIC_BYTES };
+	struct span span;
+	uint64_t original = 0;
+
+	if (is_write &&
+	    (packet->payload_bytes != ATOMIC_BYTES || packet->reth.length_bytes != ATOMIC_BYTES))
+		return refuse(qp, packet, &invalid_request, CAUSE_RDMA_LENGTH);
+	if (packet->reth.address % ATOMIC_BYTES)
+		return refuse(qp, packet, &over_limit, CAUSE_ATOMIC_MISALIGNED);
+	if (check_request_for_data(qp, packet, &access, &span) == REFUSED)
+		return REFUSED;
+	if (!run_atomic(packet, span, &original))
+		return refuse(qp, packet, &access_violation, CAUSE_MEMORY_UNMAPPED);
+	replies_add(qp, packet, original);
+	return ACCEPTED;
+}
+
+/* A message is FIRST MIDDLE... LAST, or ONLY, and all its packets but the last fill the MTU. */
+static enum cause check_shape(const struct qp *qp, const struct packet *packet)
+{
+	const struct step_info *step = opcode_info(packet->opcode);
+	const struct responder *responder = &qp->responder;
+	uint64_t length_bytes = step->headers & HEADER_RETH ?
+					packet->reth.length_bytes :
+					responder->offset_bytes + packet->payload_bytes;
+
+	if (responder->operation !=
+	    (step->position & POSITION_FIRST ? OPERATION_NONE : step->operation))
+		return CAUSE_OPCODE_SEQUENCE;
+	if (step->position & POSITION_LAST ? packet->payload_bytes > qp->mtu_bytes :
+					     packet->payload_bytes != qp->mtu_bytes)
+		return CAUSE_PATH_MTU;
+	if (length_bytes > qp->hca->limits[LIMIT_MESSAGE_BYTES])
+		return CAUSE_MESSAGE_TOO_LONG;
+	return CAUSE_NONE;
+}
+
+static enum verdict execute(struct qp *qp, const struct packet *packet)
+{
+	const struct step_info *step = opcode_info(packet->opcode);
+	struct responder *responder = &qp->responder;
+	struct receive_source source;
+
+	enum cause refused = check_shape(qp, packet);
+	if (refused)
+		return refuse(qp, packet, &invalid_request, refused);
+	if (step->position & POSITION_FIRST) {
+		responder->target = packet->reth;
+		responder->srq_number = packet->srq_number;
+	}
+	if (!receiver_find_source(qp, responder->srq_number, &source))
+		return refuse(qp, packet, &access_violation, CAUSE_BAD_SRQ);
+
+	const struct pd *pd = qp->pd ? qp->pd : source.pd;
+	switch (step->operation) {
+	case OPERATION_SEND:
+		return accept_send(qp, packet, &source, pd);
+	case OPERATION_WRITE:
+		return accept_write(qp, packet, &source, pd);
+	case OPERATION_READ:
+		return accept_read(qp, packet, pd);
+	default:
+		return accept_atomic(qp, packet, pd);
+	}
+}
+
+static void end_message(struct qp *qp)
+{
+	qp->responder.operation = OPERATION_NONE;
+	qp->responder.offset_bytes = 0;
+}
+
+static void move_past(struct qp *qp, const struct packet *packet)
+{
+	const struct step_info *step = opcode_info(packet->opcode);
+	struct responder *responder = &qp->responder;
+	uint32_t psns = step->operation == OPERATION_READ ?
+				psn_count(packet->reth.length_bytes, qp->mtu_bytes) :
+				1;
+
+	responder->expected_psn = psn_add(packet->psn, psns);
+	responder->nak_sent = false;
+	if (step->position & POSITION_LAST) {
+		responder->msn = psn_add(responder->msn, 1);
+		end_message(qp);
+	} else {
+		responder->operation = step->operation;
+		responder->offset_bytes += packet->payload_bytes;
+	}
+}
+
+static void receive_reliably(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+
+	if (psn_before(packet->psn, responder->expected_psn)) {
+		OBSERVE(qp->hca, OBSERVED_DUPLICATE, .device = qp->device, .qp = qp,
+			.packet = packet);
+		replies_repeat(qp, packet);
+	} else if (packet->psn != responder->expected_psn) {
+		if (!responder->nak_sent)
+			replies_add_nak(qp, NAK_SEQUENCE);
+		responder->nak_sent = true;
+		drop(qp, packet, CAUSE_PSN_AHEAD);
+	} else if (execute(qp, packet) == ACCEPTED) {
+		move_past(qp, packet);
+		if (opcode_info(packet->opcode)->operation < OPERATION_READ)
+			replies_acknowledge(qp, packet->ack_request);
+	}
+}
+
+/* The first packet of a message sets the PSN anew. A receive that was begun is filled again. */
+static void receive_unreliably(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	bool is_first = opcode_info(packet->opcode)->position & POSITION_FIRST;
+
+	if (is_first && responder->operation != OPERATION_NONE) {
+		OBSERVE(qp->hca, OBSERVED_DROP, .device = qp->device, .qp = qp,
+			.cause = CAUSE_PSN_AHEAD);
+		dma_end_message(&qp->hca->transport->placement.dma);
+		end_message(qp);
+	}
+
+	enum verdict verdict = is_first || packet->psn == responder->expected_psn ?
+				       execute(qp, packet) :
+				       drop(qp, packet, CAUSE_PSN_AHEAD);
+	if (verdict == ACCEPTED) {
+		move_past(qp, packet);
+	} else {
+		dma_end_message(&qp->hca->transport->placement.dma);
+		end_message(qp);
+	}
+}
+
+void responder_receive(struct qp *qp, const struct packet *packet)
+{
+	if (qp_is_reliable(qp))
+		receive_reliably(qp, packet);
+	else
+		receive_unreliably(qp, packet);
+}

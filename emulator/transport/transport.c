@@ -1,0 +1,126 @@
+#include "transport/transport.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "hca/qp_state.h"
+#include "transport/completer.h"
+#include "transport/receiver.h"
+#include "transport/replies.h"
+
+int transport_create(struct hca *hca, struct transport **created)
+{
+	struct transport *transport = calloc(1, sizeof(*transport));
+	if (!transport)
+		return ENOMEM;
+
+	TAILQ_INIT(&transport->scheduled);
+	window_init(&transport->window, hca);
+	dma_init(&transport->placement.dma, TO_PROCESS);
+	dma_init(&transport->burst.dma, FROM_PROCESS);
+	*created = transport;
+	return 0;
+}
+
+void transport_destroy(struct transport *transport)
+{
+	free(transport);
+}
+
+void transport_schedule(struct qp *qp)
+{
+	if (qp->scheduled)
+		return;
+	qp->scheduled = true;
+	qp->hca->transport->scheduled_count++;
+	TAILQ_INSERT_TAIL(&qp->hca->transport->scheduled, qp, schedule_link);
+}
+
+void transport_unschedule(struct qp *qp)
+{
+	if (!qp->scheduled)
+		return;
+	qp->scheduled = false;
+	qp->hca->transport->scheduled_count--;
+	TAILQ_REMOVE(&qp->hca->transport->scheduled, qp, schedule_link);
+}
+
+void transport_reset(struct qp *qp)
+{
+	requester_reset(qp);
+	responder_reset(qp);
+	transport_unschedule(qp);
+}
+
+void transport_mark_posted(struct hca *hca, const struct context *context)
+{
+	struct qp *qp;
+
+	TAILQ_FOREACH(qp, &hca->transport->scheduled, schedule_link)
+		if (qp->context == context)
+			qp->requester.marked = qp->requester.fetched +
+					       ring_waiting(&qp->sq, qp->requester.fetched);
+}
+
+bool transport_works_on_marked(const struct hca *hca, const struct context *context)
+{
+	const struct qp *qp;
+
+	TAILQ_FOREACH(qp, &hca->transport->scheduled, schedule_link)
+		if (qp->context == context &&
+		    qp->requester.marked - qp->requester.completed - 1 < qp->sq.layout.capacity)
+			return true;
+	return false;
+}
+
+static void take_turn(struct qp *qp, struct burst *burst)
+{
+	if (qp->lost_completion)
+		qp_fail(qp, IBV_EVENT_QP_FATAL);
+
+	/* A QP in ERR still owes its peer the answers to what it accepted, and the NAK. */
+	replies_send(qp, burst);
+
+	if (qp_state(qp) == IBV_QPS_RTS || qp_state(qp) == IBV_QPS_SQD)
+		requester_send(qp, burst);
+	if (qp_state(qp) == IBV_QPS_SQE || qp_state(qp) == IBV_QPS_ERR)
+		completer_flush(qp);
+	if (qp_state(qp) == IBV_QPS_ERR)
+		receiver_flush(qp);
+}
+
+const struct burst *transport_pull(struct hca *hca)
+{
+	struct burst *burst = &hca->transport->burst;
+	struct qp *qp = TAILQ_FIRST(&hca->transport->scheduled);
+	if (!qp)
+		return NULL;
+
+	transport_unschedule(qp);
+	burst_begin(burst, qp->device);
+	take_turn(qp, burst);
+	cq_publish_all(hca);
+	for (uint32_t i = 0; i < burst->count; i++)
+		OBSERVE(hca, OBSERVED_SEND, .device = qp->device, .qp = qp,
+			.packet = &burst->packets[i]);
+	return burst;
+}
+
+void transport_settle(struct hca *hca)
+{
+	placement_commit(&hca->transport->placement);
+	hca->transport->placement.qp = NULL;
+	cq_publish_all(hca);
+}
+
+void transport_address(const struct qp *qp, const struct path *path, enum step step,
+		       struct packet *packet)
+{
+	*packet = (struct packet){
+		.route = path->route,
+		.opcode = opcode_make(qp->service, step),
+		.migrated = qp->attributes.path_mig_state == IBV_MIG_MIGRATED,
+		.pkey = device_pkey(qp->attributes.pkey_index),
+		.destination_qpn = qp->attributes.dest_qp_num,
+	};
+}

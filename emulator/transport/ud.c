@@ -1,0 +1,82 @@
+#include "transport/ud.h"
+
+#include "transport/receiver.h"
+#include "transport/transport.h"
+
+/* RoCE has no service level. ConnectX uses the field to say which IP header the GRH area has. */
+#define ROCE_V2_IPV6 1
+#define ROCE_V2_IPV4 2
+
+static const uint8_t *make_grh(const struct qp *qp, const struct packet *packet,
+			       const struct group *group)
+{
+	uint8_t *grh = placement_scratch(&qp->hca->transport->placement);
+
+	if (qp->hca->infiniband) {
+		struct in6_addr source = infiniband_gid_of_address(&packet->route.source);
+		struct in6_addr destination = group ? group->gid : device_gid(qp->device, 0);
+
+		datagram_encode_infiniband_grh(packet, &source, &destination, grh);
+	} else {
+		datagram_encode_roce_grh(packet, grh);
+	}
+	return grh;
+}
+
+static enum cause admit(struct qp *qp, const struct packet *packet,
+			const struct receive_source *source)
+{
+	if (packet->deth.qkey != qp->attributes.qkey) {
+		qp->device->qkey_violations++;
+		return CAUSE_QKEY;
+	}
+	if (packet->payload_bytes > qp->mtu_bytes)
+		return CAUSE_PATH_MTU;
+	return receiver_hold(qp, source) ? CAUSE_NONE : CAUSE_NO_RECEIVE;
+}
+
+/* The first 40 bytes of the receive are for the GRH, whether or not the packet has one. */
+static enum cause place(struct qp *qp, const struct packet *packet, const struct group *group,
+			const struct receive_source *source, bool has_grh)
+{
+	if (GRH_BYTES + packet->payload_bytes > qp->responder.receive_bytes)
+		return CAUSE_RECEIVE_TOO_SMALL;
+
+	enum cause refused = has_grh ? receiver_place(qp, source, packet->psn, 0,
+						      make_grh(qp, packet, group), GRH_BYTES) :
+				       CAUSE_NONE;
+	if (refused)
+		return refused;
+	return receiver_place(qp, source, packet->psn, GRH_BYTES, packet->payload,
+			      packet->payload_bytes);
+}
+
+void ud_receive(struct qp *qp, const struct packet *packet, const struct group *group)
+{
+	bool has_grh = !qp->hca->infiniband || !packet->route.without_grh;
+	struct receive_source source;
+
+	receiver_find_source(qp, 0, &source);
+
+	enum cause refused = admit(qp, packet, &source);
+	if (refused) {
+		OBSERVE(qp->hca, OBSERVED_DROP, .device = qp->device, .qp = qp, .packet = packet,
+			.cause = refused);
+		return;
+	}
+	refused = place(qp, packet, group, &source, has_grh);
+	if (refused) {
+		responder_fail_receive(qp, packet, refused);
+		return;
+	}
+
+	struct softhca_cqe cqe = {
+		.opcode = IBV_WC_RECV,
+		.length_bytes = GRH_BYTES + packet->payload_bytes,
+		.source_qpn = packet->deth.source_qpn,
+		.flags = has_grh ? IBV_WC_GRH : 0,
+		.service_level =
+			address_is_ipv4(&packet->route.source) ? ROCE_V2_IPV4 : ROCE_V2_IPV6,
+	};
+	receiver_complete(qp, &source, packet, &cqe);
+}
