@@ -1,0 +1,15 @@
+# The core does no I/O. It is a library of its own, with no libev, and unit tests drive it directly.
+file(GLOB core_sources CONFIGURE_DEPENDS wire/*.c hca/*.c transport/*.c)
+add_library(softhca_core STATIC ${core_sources})
+target_include_directories(softhca_core PUBLIC .)
+target_link_libraries(softhca_core PUBLIC softhca_flags softhca_sanitizers PkgConfig::ISAL)
+
+file(GLOB emulator_sources CONFIGURE_DEPENDS fabric/*.c observe/*.c host/*.c cli/*.c)
+list(FILTER emulator_sources EXCLUDE REGEX "/cli/main\\.c$")
+add_library(softhca_emulator STATIC ${emulator_sources})
+target_link_libraries(softhca_emulator PUBLIC softhca_core softhca_ev Threads::Threads)
+
+add_executable(softhca cli/main.c)
+target_link_libraries(softhca PRIVATE softhca_emulator)
+set_target_properties(softhca PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(softhca softhca_provider softhca_preload)

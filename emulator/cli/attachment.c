@@ -1,0 +1,183 @@
+#include "cli/attachment.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "cli/environment.h"
+#include "host/complain.h"
+#include "host/system.h"
+#include "observe/text.h"
+#include "softhca/socket.h"
+#include "softhca/version.h"
+
+/* How long another command's emulator may take to start, or to leave. */
+#define PATIENCE_NS (30 * NS_PER_S)
+#define FIRST_PAUSE_US 1000
+#define LONGEST_PAUSE_US 50000
+
+enum attempt {
+	ATTACHED,
+	TRY_AGAIN,
+	FAILED,
+};
+
+static void close_from(int first)
+{
+	if (!syscall(SYS_close_range, first, ~0U, 0))
+		return;
+	for (long fd = first, end = MIN(sysconf(_SC_OPEN_MAX), 65536); fd < end; fd++)
+		close((int)fd);
+}
+
+/* It keeps stderr until it is ready, to say why it can't start. */
+static _Noreturn void become_emulator(int connection)
+{
+	char program[PATH_MAX];
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	setsid();
+	dup2(connection, SPAWNED_FD);
+	fcntl(SPAWNED_FD, F_SETFD, 0);
+	close_from(SPAWNED_FD + 1);
+	environment_detach();
+	if (realpath("/proc/self/exe", program))
+		execl(program, "softhca", "serve", SPAWNED_ARGUMENT, NULL);
+	say("cannot start the emulator: %s", strerror(errno));
+	_exit(EXIT_SOFTHCA_FAILED);
+}
+
+static enum attempt spawn(const struct settings *settings, struct attachment *attachment)
+{
+	union softhca_message ready;
+	int ends[2], fd, status = 0;
+
+	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+	if (pid < 0) {
+		say("cannot start the emulator: %s", strerror(errno));
+		return FAILED;
+	}
+	if (!pid)
+		become_emulator(ends[1]);
+	close(ends[1]);
+
+	bool answered = !softhca_send(ends[0], settings, sizeof(*settings), -1) &&
+			!softhca_receive_message(ends[0], &ready, &fd);
+	if (answered && !ready.reply.error) {
+		attachment->connection = ends[0];
+		attachment->spawned = pid;
+		return ATTACHED;
+	}
+	close(ends[0]);
+	waitpid(pid, &status, 0);
+	if (WIFSIGNALED(status))
+		say("the emulator died as it started: %s", strsignal(WTERMSIG(status)));
+	return answered ? TRY_AGAIN : FAILED;
+}
+
+static enum attempt introduce(struct attachment *attachment, pid_t shell)
+{
+	struct softhca_command command = { .opcode = SOFTHCA_ATTACH, .room = { 0 } };
+	struct softhca_reply reply;
+
+	command.attach.build = SOFTHCA_BUILD;
+	command.attach.shell_pid = (uint32_t)shell;
+	int error = softhca_call(attachment->connection, &command, -1, &reply, NULL);
+	if (!error) {
+		attachment->run = reply.run;
+		return ATTACHED;
+	}
+	close(attachment->connection);
+	if (error == EIO)
+		return TRY_AGAIN; /* it was just leaving */
+	if (error == EPROTO)
+		say("the emulator in %s is from another build; unset " SOFTHCA_ENV_FOLDER
+		    ", or use that build",
+		    printable(attachment->folder.path).text);
+	else
+		say("cannot attach to the emulator: %s", strerror(error));
+	return FAILED;
+}
+
+static bool connect_to_running(struct attachment *attachment)
+{
+	return folder_is_private(attachment->folder.path) &&
+	       !softhca_connect(attachment->folder.path, &attachment->connection);
+}
+
+/* Inside a run, a command that names no emulator means that run's. */
+static enum attempt join_surrounding_run(struct attachment *attachment, pid_t shell)
+{
+	const char *path = getenv(SOFTHCA_ENV_FOLDER);
+
+	if (!path || strlen(path) >= sizeof(attachment->folder.path))
+		return TRY_AGAIN;
+	snprintf(attachment->folder.path, sizeof(attachment->folder.path), "%s", path);
+	return connect_to_running(attachment) ? introduce(attachment, shell) : TRY_AGAIN;
+}
+
+static enum attempt join_or_spawn(const struct options *options, struct attachment *attachment,
+				  pid_t shell)
+{
+	struct settings running;
+
+	if (!connect_to_running(attachment)) {
+		enum attempt attempt = spawn(&options->settings, attachment);
+
+		return attempt == ATTACHED ? introduce(attachment, shell) : attempt;
+	}
+	if (folder_load_settings(attachment->folder.path, &running)) {
+		close(attachment->connection);
+		return TRY_AGAIN;
+	}
+	return options_match(options, &running) ? introduce(attachment, shell) : FAILED;
+}
+
+bool attachment_open(const struct options *options, pid_t shell, struct attachment *attachment)
+{
+	uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
+	enum attempt attempt = TRY_AGAIN;
+
+	*attachment = (struct attachment){ .connection = -1 };
+	if (!options_choose_emulator(options))
+		attempt = join_surrounding_run(attachment, shell);
+	if (attempt == TRY_AGAIN && !folder_locate(&options->settings, &attachment->folder))
+		return false;
+
+	for (useconds_t pause_us = FIRST_PAUSE_US; attempt == TRY_AGAIN;
+	     pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US)) {
+		if (monotonic_ns() > deadline_ns)
+			return COMPLAIN("the emulator that holds %s doesn't answer; end it, or use "
+					"--isolated",
+					printable(attachment->folder.path).text);
+		attempt = join_or_spawn(options, attachment, shell);
+		if (attempt == TRY_AGAIN)
+			usleep(pause_us);
+	}
+	if (attempt == ATTACHED && options->isolation_implied)
+		say("this emulator is private; a second program can join it with: softhca run "
+		    "--fabric %s -- PROGRAM",
+		    options->settings.fabric);
+	return attempt == ATTACHED;
+}
+
+void attachment_close(struct attachment *attachment)
+{
+	struct softhca_command command = { .opcode = SOFTHCA_DETACH, .room = { 0 } };
+	struct softhca_reply reply;
+	union softhca_message message;
+	int fd;
+
+	if (softhca_call(attachment->connection, &command, -1, &reply, NULL) ||
+	    reply.emulator_leaves) {
+		while (!softhca_receive_message(attachment->connection, &message, &fd))
+			;
+		if (attachment->spawned)
+			waitpid(attachment->spawned, NULL, 0);
+	}
+	close(attachment->connection);
+}

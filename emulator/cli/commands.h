@@ -1,0 +1,11 @@
+/* The subcommands. Each returns its exit status. */
+#pragma once
+
+#include "cli/options.h"
+
+int command_run(const struct options *options);
+int command_serve(const struct options *options);
+int command_env(const struct options *options);
+
+/* `softhca serve` as the other commands start it: see attachment.h. */
+int command_serve_spawned(void);

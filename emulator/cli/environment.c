@@ -1,0 +1,103 @@
+#include "cli/environment.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "host/complain.h"
+#include "observe/text.h"
+#include "softhca/environment.h"
+#include "softhca/version.h"
+
+#define PRELOAD_FILE "libsofthca-preload.so"
+/* libibverbs adds "-rdmavNN.so" to it. */
+#define PROVIDER_STEM "libsofthca"
+/* AddressSanitizer otherwise insists on being the first library. */
+#define ASAN_ALLOW_PRELOAD "verify_asan_link_order=0"
+
+/* The libraries are found from the command's own place, so that the tree can be moved. */
+static bool find_libraries(char folder[PATH_MAX])
+{
+	char program[PATH_MAX], path[2 * PATH_MAX];
+
+	if (!realpath("/proc/self/exe", program))
+		return COMPLAIN("cannot find its own program; mount /proc");
+	*strrchr(program, '/') = '\0';
+	snprintf(path, sizeof(path), "%s/" SOFTHCA_LIBRARY_FOLDER "/" PRELOAD_FILE, program);
+	if (!realpath(path, folder))
+		return COMPLAIN("%s is missing; build or install softhca again",
+				printable(path).text);
+	*strrchr(folder, '/') = '\0';
+	return true;
+}
+
+/* The loader and libibverbs split their lists at spaces and colons, with no way to quote them. */
+static bool link_if_unlistable(const char *emulator_folder, char libraries[PATH_MAX])
+{
+	char link[PATH_MAX];
+
+	if (!strpbrk(libraries, " :;"))
+		return true;
+	snprintf(link, sizeof(link), "%s/lib", emulator_folder);
+	if (strpbrk(link, " :;") || (symlink(libraries, link) && access(link, X_OK)))
+		return COMPLAIN(
+			"%s can't be preloaded from; move softhca to a path with no space or colon",
+			printable(libraries).text);
+	memcpy(libraries, link, sizeof(link));
+	return true;
+}
+
+/* Takes `value`, which may be NULL for want of memory. */
+static bool add(struct environment *environment, const char *name, char *value)
+{
+	environment->variables[environment->count].name = name;
+	environment->variables[environment->count++].value = value;
+	return value || COMPLAIN("out of memory");
+}
+
+static bool add_to_list(struct environment *environment, const char *name, const char *folder,
+			const char *item)
+{
+	const char *before = getenv(name);
+	char entry[PATH_MAX + 64];
+	char *value;
+
+	snprintf(entry, sizeof(entry), "%s%s%s", folder, folder[0] ? "/" : "", item);
+	if (!before || !before[0] || strstr(before, entry))
+		value = strdup(before && before[0] ? before : entry);
+	else if (asprintf(&value, "%s:%s", before, entry) < 0)
+		value = NULL;
+	return add(environment, name, value);
+}
+
+bool environment_compose(const char *folder, uint64_t run, struct environment *environment)
+{
+	char libraries[PATH_MAX], token[32];
+
+	environment->count = 0;
+	snprintf(token, sizeof(token), "%llx", (unsigned long long)run);
+	if (find_libraries(libraries) && link_if_unlistable(folder, libraries) &&
+	    add(environment, SOFTHCA_ENV_FOLDER, strdup(folder)) &&
+	    add(environment, SOFTHCA_ENV_RUN, strdup(token)) &&
+	    add_to_list(environment, "LD_PRELOAD", libraries, PRELOAD_FILE) &&
+	    add_to_list(environment, "RDMAV_DRIVERS", libraries, PROVIDER_STEM) &&
+	    add_to_list(environment, "ASAN_OPTIONS", "", ASAN_ALLOW_PRELOAD))
+		return true;
+	environment_free(environment);
+	return false;
+}
+
+void environment_free(struct environment *environment)
+{
+	while (environment->count)
+		free(environment->variables[--environment->count].value);
+}
+
+void environment_detach(void)
+{
+	unsetenv(SOFTHCA_ENV_FOLDER);
+	unsetenv(SOFTHCA_ENV_RUN);
+	unsetenv("LD_PRELOAD");
+}

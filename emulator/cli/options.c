@@ -1,0 +1,220 @@
+#include "cli/options.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/shape.h"
+#include "cli/values.h"
+#include "host/complain.h"
+#include "host/system.h"
+#include "observe/text.h"
+
+#define EMULATOR_COMMANDS (COMMAND_RUN | COMMAND_SERVE | COMMAND_ENV)
+
+enum scope {
+	SCOPE_COMMAND,	/* concerns this command alone */
+	SCOPE_CHOICE,	/* picks an emulator */
+	SCOPE_SHAPE,	/* the same, and must match one that is picked by name */
+	SCOPE_EMULATOR, /* must match too, and makes the emulator private unless it has a name */
+};
+
+struct option_row {
+	const char *name;
+	const char *value_name; /* NULL if it takes none */
+	const char *help;
+	bool (*parse)(struct options *options, const char *value);
+	uint32_t commands;
+	enum scope scope;
+	/* The part of struct settings that it sets. */
+	size_t offset_bytes;
+	size_t size_bytes;
+};
+
+static bool parse_isolated(struct options *options, const char *value)
+{
+	options->isolated = true;
+	return true;
+}
+
+static bool parse_help(struct options *options, const char *value)
+{
+	options->help = true;
+	return true;
+}
+
+static bool parse_fabric(struct options *options, const char *value)
+{
+	if (!value_is_name(value, SOFTHCA_NAME_BYTES - 1))
+		return COMPLAIN("--fabric: '%s' is not usable; use up to %d letters, digits, '_', "
+				"'-' and '.'",
+				printable(value).text, SOFTHCA_NAME_BYTES - 1);
+	snprintf(options->settings.fabric, sizeof(options->settings.fabric), "%s", value);
+	return true;
+}
+
+/* The emulator may have another working directory. */
+static bool parse_path(const char *option, const char *value, char path[PATH_MAX])
+{
+	char folder[PATH_MAX] = "";
+
+	if (!value[0])
+		return COMPLAIN("%s: the name is empty; name a file", option);
+	if (value[0] != '/' && !getcwd(folder, sizeof(folder)))
+		return COMPLAIN("%s: cannot find the working directory: %s; give an absolute path",
+				option, strerror(errno));
+	memset(path, 0, PATH_MAX);
+	if (snprintf(path, PATH_MAX, "%s%s%s", folder, folder[0] ? "/" : "", value) >= PATH_MAX)
+		return COMPLAIN("%s: the path is too long; keep it under %d bytes", option,
+				PATH_MAX);
+	return true;
+}
+
+static bool parse_pcap(struct options *options, const char *value)
+{
+	return parse_path("--pcap", value, options->settings.pcap_path);
+}
+
+#define SETS(member) offsetof(struct settings, member), sizeof(((struct settings *)0)->member)
+#define SETS_NOTHING 0, 0
+
+static const struct option_row rows[] = {
+	{ "--isolated", NULL, "a private emulator for this command alone", parse_isolated,
+	  EMULATOR_COMMANDS, SCOPE_CHOICE, SETS_NOTHING },
+	{ "--fabric", "NAME", "share the emulator of that name", parse_fabric, EMULATOR_COMMANDS,
+	  SCOPE_CHOICE, SETS_NOTHING },
+	{ "--address", "IP", "a device that listens on IP; repeat it for more", shape_parse_address,
+	  EMULATOR_COMMANDS, SCOPE_SHAPE, SETS(shape.addresses) },
+	{ "--port", "PORT", "the UDP port of both ends (4791)", shape_parse_port, EMULATOR_COMMANDS,
+	  SCOPE_SHAPE, SETS(shape.port) },
+	{ "--devices", "N", "N local devices (1)", shape_parse_devices, EMULATOR_COMMANDS,
+	  SCOPE_SHAPE, SETS(shape.device_count) },
+	{ "--name", "NAME", "the devices' names (softhca0, softhca1, ...)", shape_parse_name,
+	  EMULATOR_COMMANDS, SCOPE_SHAPE, SETS(shape.names) },
+	{ "--link", "roce|infiniband", "infiniband gives ports LIDs, and needs no GRH",
+	  shape_parse_link, EMULATOR_COMMANDS, SCOPE_SHAPE, SETS(shape.infiniband) },
+	{ "--wire", "auto|udp", "udp sends even local packets through a socket", shape_parse_wire,
+	  EMULATOR_COMMANDS, SCOPE_SHAPE, SETS(shape.always_udp) },
+	{ "--limit", "NAME=VALUE,...", "lower limits, as in max_qp_wr=128,memlock=64K",
+	  shape_parse_limit, EMULATOR_COMMANDS, SCOPE_SHAPE, SETS(shape.limits) },
+	{ "--pcap", "FILE", "record every packet, for Wireshark", parse_pcap, EMULATOR_COMMANDS,
+	  SCOPE_EMULATOR, SETS(pcap_path) },
+	{ "--help", NULL, "show this help", parse_help, UINT32_MAX, SCOPE_COMMAND, SETS_NOTHING },
+};
+static_assert(ARRAY_SIZE(rows) <= 64, "a bit of `given` for each");
+
+static bool is_given(const struct options *options, const struct option_row *row)
+{
+	return options->given >> (row - rows) & 1;
+}
+
+static bool has_scope(const struct options *options, enum scope lowest)
+{
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
+		if (row->scope >= lowest && is_given(options, row))
+			return true;
+	return false;
+}
+
+static const struct option_row *find_row(enum command command, const char *argument)
+{
+	if (!strcmp(argument, "-h"))
+		argument = "--help";
+
+	size_t length = strcspn(argument, "=");
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
+		if ((row->commands & command) && strlen(row->name) == length &&
+		    !strncmp(row->name, argument, length))
+			return row;
+	return NULL;
+}
+
+static bool parse_one(enum command command, char ***arguments, struct options *options)
+{
+	const char *argument = *(*arguments)++;
+	const struct option_row *row = find_row(command, argument);
+	const char *value = strchr(argument, '=');
+
+	if (!row)
+		return COMPLAIN("unknown option '%s'; add --help to see this command's options",
+				printable(argument).text);
+	if (value && !row->value_name)
+		return COMPLAIN("%s takes no value; leave out '%s'", row->name,
+				printable(value).text);
+	if (value) {
+		value++;
+	} else if (row->value_name) {
+		value = **arguments;
+		if (!value || !strncmp(value, "--", 2))
+			return COMPLAIN("%s needs a value; write %s %s", row->name, row->name,
+					row->value_name);
+		(*arguments)++;
+	}
+	options->given |= UINT64_C(1) << (row - rows);
+	return row->parse(options, value);
+}
+
+/* A private emulator is one with a name that nobody else would think of. */
+static bool isolate_if_asked(struct options *options)
+{
+	char *fabric = options->settings.fabric;
+
+	if (options->isolated && fabric[0])
+		return COMPLAIN(
+			"--isolated and --fabric contradict each other; leave out one of them");
+	if (fabric[0] || (!options->isolated && !has_scope(options, SCOPE_EMULATOR)))
+		return true;
+	snprintf(fabric, SOFTHCA_NAME_BYTES, "private-%012llx",
+		 (unsigned long long)random_token() >> 16);
+	options->isolation_implied = !options->isolated;
+	return true;
+}
+
+bool options_parse(enum command command, char **arguments, struct options *options)
+{
+	memset(options, 0, sizeof(*options));
+	shape_init(&options->settings.shape);
+	while (*arguments && **arguments == '-' && strcmp(*arguments, "--") != 0)
+		if (!parse_one(command, &arguments, options))
+			return false;
+	options->operands = *arguments && !strcmp(*arguments, "--") ? arguments + 1 : arguments;
+	return shape_complete(options) && isolate_if_asked(options);
+}
+
+void options_print_help(enum command command, FILE *file)
+{
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		char usage[64];
+
+		snprintf(usage, sizeof(usage), "%s %s", row->name,
+			 row->value_name ? row->value_name : "");
+		if (row->commands & command)
+			fprintf(file, "  %-25s %s\n", usage, row->help);
+	}
+}
+
+bool options_choose_emulator(const struct options *options)
+{
+	return has_scope(options, SCOPE_CHOICE);
+}
+
+bool options_match(const struct options *options, const struct settings *running)
+{
+	struct settings wanted = options->settings;
+
+	/* Limits and names that were left out take what the emulator has, like whole options. */
+	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+		if (!(options->limits_given & BIT(limit)))
+			wanted.shape.limits[limit] = running->shape.limits[limit];
+	for (uint32_t i = options->name_count; i < MAX_DEVICES; i++)
+		memcpy(wanted.shape.names[i], running->shape.names[i], SOFTHCA_NAME_BYTES);
+
+	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
+		if (is_given(options, row) &&
+		    memcmp((const char *)&wanted + row->offset_bytes,
+			   (const char *)running + row->offset_bytes, row->size_bytes) != 0)
+			return COMPLAIN("fabric %s is running with a different %s; leave that "
+					"option out, or "
+					"choose another --fabric",
+					running->fabric, row->name);
+	return true;
+}

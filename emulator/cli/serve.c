@@ -1,0 +1,109 @@
+/* softhca serve: an emulator, in the foreground or for another command. */
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "cli/attachment.h"
+#include "cli/commands.h"
+#include "host/complain.h"
+#include "host/emulator.h"
+#include "observe/text.h"
+#include "softhca/socket.h"
+
+static int send_readiness(int error)
+{
+	struct softhca_reply reply = { .error = (uint32_t)error, .room = { 0 } };
+
+	return softhca_send(SPAWNED_FD, &reply, sizeof(reply), -1);
+}
+
+static bool claim_folder(struct emulator *emulator)
+{
+	if (!folder_locate(&emulator->settings, &emulator->folder))
+		return false;
+
+	struct printable path = printable(emulator->folder.path);
+	int error = folder_claim(&emulator->folder);
+	if (error == EEXIST && emulator->leaves_when_unused)
+		send_readiness(EEXIST);
+	else if (error == EEXIST)
+		say("this emulator is running already; use it, or start another with --fabric "
+		    "NAME");
+	else if (error == EPERM)
+		say("%s is not this user's own; remove it, or set XDG_RUNTIME_DIR to another "
+		    "folder",
+		    path.text);
+	else if (error)
+		say("cannot make %s: %s; set XDG_RUNTIME_DIR to a writable folder", path.text,
+		    strerror(error));
+	return !error;
+}
+
+/* Whoever waits for the end of the run's output must not wait for the emulator. */
+static void go_to_background(struct emulator *emulator)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
+	close(null);
+	(void)!chdir("/");
+
+	send_readiness(0);
+	fcntl(SPAWNED_FD, F_SETFL, O_NONBLOCK);
+	client_accept(emulator, SPAWNED_FD);
+}
+
+static void announce(const struct emulator *emulator)
+{
+	const struct hca *hca = emulator->hca;
+
+	for (const struct device *device = hca->devices; device < hca->devices + hca->device_count;
+	     device++)
+		say("serving %s at %s", device->name,
+		    address_format(device_primary_address(device)).text);
+	if (emulator->settings.fabric[0])
+		say("programs join with: softhca run --fabric %s -- PROGRAM",
+		    emulator->settings.fabric);
+}
+
+static int serve(const struct settings *settings, bool spawned)
+{
+	struct emulator *emulator = calloc(1, sizeof(*emulator));
+	bool started = false;
+
+	if (!emulator) {
+		say("cannot start the emulator: out of memory");
+		return EXIT_SOFTHCA_FAILED;
+	}
+	emulator->settings = *settings;
+	emulator->leaves_when_unused = spawned;
+	if (claim_folder(emulator)) {
+		started = emulator_start(emulator);
+		if (started) {
+			if (spawned)
+				go_to_background(emulator);
+			else
+				announce(emulator);
+			emulator_run(emulator);
+		}
+		emulator_stop(emulator);
+	}
+	free(emulator);
+	return started ? EXIT_SUCCESS : EXIT_SOFTHCA_FAILED;
+}
+
+int command_serve(const struct options *options)
+{
+	return serve(&options->settings, false);
+}
+
+int command_serve_spawned(void)
+{
+	struct settings settings;
+
+	if (recv(SPAWNED_FD, &settings, sizeof(settings), 0) != sizeof(settings)) {
+		say(SPAWNED_ARGUMENT " is for softhca's own use; leave it out");
+		return EXIT_SOFTHCA_FAILED;
+	}
+	return serve(&settings, true);
+}

@@ -1,0 +1,78 @@
+#include "cli/values.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *skip_spaces(const char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+bool value_take(const char **rest, char separator, struct value *item)
+{
+	const char *start = skip_spaces(*rest);
+	const char *end = strchrnul(start, separator);
+
+	*rest = *end ? end + 1 : NULL;
+	while (end > start && isspace((unsigned char)end[-1]))
+		end--;
+
+	size_t length = MIN((size_t)(end - start), sizeof(item->text) - 1);
+	memcpy(item->text, start, length);
+	item->text[length] = '\0';
+	return start + length == end;
+}
+
+bool value_is_word(const char *text, const char *word)
+{
+	text = skip_spaces(text);
+	return !strncasecmp(text, word, strlen(word)) && !*skip_spaces(text + strlen(word));
+}
+
+/* Returns what follows the number, or NULL. */
+static const char *read_number(const char *text, uint64_t *number)
+{
+	char *end;
+
+	text = skip_spaces(text);
+	if (!isdigit((unsigned char)*text))
+		return NULL;
+	errno = 0;
+	*number = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
+	return errno ? NULL : skip_spaces(end);
+}
+
+bool value_to_number(const char *text, uint64_t *number)
+{
+	text = read_number(text, number);
+	return text && !*text;
+}
+
+bool value_to_size(const char *text, uint64_t *size)
+{
+	static const char units[] = "KMGT";
+
+	text = read_number(text, size);
+	if (!text || !*text)
+		return text;
+
+	const char *unit = strchr(units, toupper((unsigned char)*text++));
+	if (!unit ||
+	    !(value_is_word(text, "") || value_is_word(text, "B") || value_is_word(text, "iB")))
+		return false;
+	return !__builtin_mul_overflow(*size, UINT64_C(1) << 10 * (unit - units + 1), size);
+}
+
+bool value_is_name(const char *text, size_t max_length)
+{
+	if (!isalnum((unsigned char)*text) || strlen(text) > max_length)
+		return false;
+	for (; *text; text++)
+		if (!isalnum((unsigned char)*text) && !strchr("_-.", *text))
+			return false;
+	return true;
+}

@@ -1,0 +1,32 @@
+/*
+ * The fabric carries packets from the transport to wherever their address is. One that a device of
+ * this emulator owns is turned around in memory, as in a real adapter's loopback. Any other leaves
+ * by the link. The transport can't tell the two apart.
+ */
+#pragma once
+
+#include "hca/context.h"
+#include "wire/datagram.h"
+
+/* The way out to other emulators and real hosts. */
+struct link {
+	/* The link may hold the packet back until it is flushed. It copies what it needs. */
+	enum cause (*send)(struct link *link, const struct device *device,
+			   const struct packet *packet);
+	void (*flush)(struct link *link);
+};
+
+struct fabric {
+	struct hca *hca;
+	struct link *link; /* or NULL */
+	uint16_t port;	   /* as ICRCs and captures have it */
+};
+
+/* Gives a turn to each QP that waits for one now. */
+void fabric_run_round(struct fabric *fabric);
+
+/* Runs what a context has posted so far, as far as that goes without waiting. */
+void fabric_catch_up(struct fabric *fabric, struct context *context);
+
+/* For the link. The bytes must stay where they are until transport_settle(). */
+void fabric_receive(struct fabric *fabric, struct device *device, struct datagram *datagram);

@@ -1,0 +1,220 @@
+#include "fabric/udp_socket.h"
+
+#include <errno.h>
+#include <netinet/udp.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "transport/transport.h"
+
+/* The kernel gives less if net.core.rmem_max says so. */
+#define WANTED_BUFFER_BYTES (4 << 20)
+
+static int set_option(int fd, int level, int name, int value)
+{
+	return setsockopt(fd, level, name, &value, sizeof(value)) ? errno : 0;
+}
+
+/*
+ * The ICRC covers the IPv4 id. An unconnected socket that forbids fragmenting sends id 0, and the
+ * segments of one send count up from there. That is what makes a correct ICRC possible here.
+ */
+static int configure(struct udp_socket *socket, int fd)
+{
+	set_option(fd, SOL_SOCKET, SO_RCVBUF, WANTED_BUFFER_BYTES);
+	set_option(fd, SOL_SOCKET, SO_SNDBUF, WANTED_BUFFER_BYTES);
+	set_option(fd, SOL_UDP, UDP_GRO, 1);
+	socket->can_segment = !set_option(fd, SOL_UDP, UDP_SEGMENT, 0);
+
+	if (address_is_ipv4(&socket->address)) {
+		set_option(fd, IPPROTO_IP, IP_RECVTOS, 1);
+		set_option(fd, IPPROTO_IP, IP_RECVTTL, 1);
+		return set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
+	}
+	set_option(fd, IPPROTO_IPV6, IPV6_RECVTCLASS, 1);
+	set_option(fd, IPPROTO_IPV6, IPV6_RECVHOPLIMIT, 1);
+	/* Hardware sends no UDP checksum: the ICRC does that job. */
+	set_option(fd, SOL_UDP, UDP_NO_CHECK6_RX, 1);
+	return set_option(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
+}
+
+/* A group's socket joins it. Any other is told to send multicast by its own interface. */
+static int set_up_multicast(const struct udp_socket *socket, int fd)
+{
+	bool is_group = address_is_multicast(&socket->address);
+	int index = (int)socket->interface_index;
+
+	if (is_group)
+		set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	if (address_is_ipv4(&socket->address)) {
+		struct ip_mreqn request = { .imr_ifindex = index };
+
+		if (is_group)
+			request.imr_multiaddr.s_addr = socket->address.s6_addr32[3];
+		set_option(fd, IPPROTO_IP, IP_MULTICAST_ALL, 0);
+		return setsockopt(fd, IPPROTO_IP, is_group ? IP_ADD_MEMBERSHIP : IP_MULTICAST_IF,
+				  &request, sizeof(request)) ?
+			       errno :
+			       0;
+	}
+	if (!is_group)
+		return set_option(fd, IPPROTO_IPV6, IPV6_MULTICAST_IF, index);
+
+	struct ipv6_mreq request = { socket->address, socket->interface_index };
+	return setsockopt(fd, IPPROTO_IPV6, IPV6_ADD_MEMBERSHIP, &request, sizeof(request)) ?
+		       errno :
+		       0;
+}
+
+static int bind_socket(const struct udp_socket *socket, int fd)
+{
+	union socket_address name;
+	socklen_t size = address_to_socket(&socket->address, socket->udp->port, &name);
+	struct in6_addr bound;
+
+	if (name.any.sa_family == AF_INET6)
+		name.ipv6.sin6_scope_id = socket->interface_index;
+	if (bind(fd, &name.any, size) || getsockname(fd, &name.any, &size))
+		return errno;
+	address_from_socket(&name.any, &bound, &socket->udp->port);
+	return 0;
+}
+
+static int open_socket(struct udp *udp, struct device *device, const struct in6_addr *address,
+		       uint32_t interface_index, struct udp_socket **opened)
+{
+	struct udp_socket *new = calloc(1, sizeof(*new));
+	if (!new)
+		return ENOMEM;
+
+	*new = (struct udp_socket){ .udp = udp,
+				    .device = device,
+				    .address = *address,
+				    .interface_index = interface_index,
+				    .receive_batch = UDP_BATCH_MESSAGES };
+	int fd = socket(address_is_ipv4(address) ? AF_INET : AF_INET6,
+			SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int error = fd < 0 ? errno : configure(new, fd);
+	if (!error)
+		error = set_up_multicast(new, fd);
+	if (!error)
+		error = bind_socket(new, fd);
+	if (error) {
+		if (fd >= 0)
+			close(fd);
+		free(new);
+		return error;
+	}
+	ev_io_init(&new->watcher, udp_receive, fd, EV_READ);
+	ev_io_start(udp->loop, &new->watcher);
+	LIST_INSERT_HEAD(&udp->sockets, new, link);
+	*opened = new;
+	return 0;
+}
+
+static void close_socket(struct udp_socket *socket)
+{
+	ev_io_stop(socket->udp->loop, &socket->watcher);
+	close(socket->watcher.fd);
+	free(socket);
+}
+
+struct udp_socket *udp_find_socket(const struct udp *udp, const struct device *device,
+				   const struct in6_addr *address)
+{
+	struct udp_socket *socket;
+
+	LIST_FOREACH(socket, &udp->sockets, link)
+		if (socket->device == device && address_equal(&socket->address, address))
+			break;
+	return socket;
+}
+
+/* A peer on this host gets the same buffer as this side. One elsewhere may have the default. */
+static void fit_window(const struct udp *udp)
+{
+	const struct udp_socket *socket;
+	int smallest_bytes = INT32_MAX;
+
+	LIST_FOREACH(socket, &udp->sockets, link) {
+		int buffer_bytes = DEFAULT_SOCKET_BUFFER_BYTES;
+		socklen_t size = sizeof(buffer_bytes);
+
+		getsockopt(socket->watcher.fd, SOL_SOCKET, SO_RCVBUF, &buffer_bytes, &size);
+		if (!address_is_loopback(&socket->address))
+			buffer_bytes = MIN(buffer_bytes, DEFAULT_SOCKET_BUFFER_BYTES);
+		smallest_bytes = MIN(smallest_bytes, buffer_bytes);
+	}
+	window_fit_buffer(&udp->fabric->hca->transport->window, (uint64_t)smallest_bytes);
+}
+
+int udp_listen(struct udp *udp, struct device *device, const struct device_address *address)
+{
+	struct udp_socket *socket;
+	int error =
+		open_socket(udp, device, &address->ip, if_nametoindex(address->interface), &socket);
+
+	if (!error)
+		fit_window(udp);
+	return error;
+}
+
+static int join(struct group_link *link, const struct device *device,
+		const struct in6_addr *address)
+{
+	struct udp *udp = container_of(link, struct udp, group_link);
+	const struct udp_socket *primary =
+		udp_find_socket(udp, device, device_primary_address(device));
+	struct udp_socket *socket = udp_find_socket(udp, device, address);
+	int error = socket ? 0 :
+			     open_socket(udp, primary->device, address, primary->interface_index,
+					 &socket);
+
+	if (socket)
+		socket->joins++;
+	return error;
+}
+
+static void leave(struct group_link *link, const struct device *device,
+		  const struct in6_addr *address)
+{
+	struct udp_socket *socket =
+		udp_find_socket(container_of(link, struct udp, group_link), device, address);
+
+	if (--socket->joins)
+		return;
+	LIST_REMOVE(socket, link);
+	close_socket(socket);
+}
+
+int udp_create(struct fabric *fabric, struct ev_loop *loop, uint16_t port, struct udp **created)
+{
+	struct udp *udp = calloc(1, sizeof(*udp));
+	if (!udp)
+		return ENOMEM;
+
+	udp->link = (struct link){ udp_send, udp_flush };
+	udp->group_link = (struct group_link){ join, leave };
+	udp->fabric = fabric;
+	udp->loop = loop;
+	udp->port = port;
+	if (port)
+		fabric->port = port;
+	fabric->link = &udp->link;
+	fabric->hca->group_link = &udp->group_link;
+	*created = udp;
+	return 0;
+}
+
+void udp_destroy(struct udp *udp)
+{
+	struct udp_socket *next;
+
+	for (struct udp_socket *socket = LIST_FIRST(&udp->sockets); socket; socket = next) {
+		next = LIST_NEXT(socket, link);
+		close_socket(socket);
+	}
+	udp->fabric->link = NULL;
+	udp->fabric->hca->group_link = NULL;
+	free(udp);
+}

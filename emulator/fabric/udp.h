@@ -1,0 +1,19 @@
+/*
+ * The UDP link: a socket for each address of each device, and one for each multicast group.
+ *
+ * Packets of one size and route leave in one segmented send (UDP_SEGMENT), and many sends in one
+ * call. They arrive the same way (UDP_GRO). Where the kernel refuses either, they go one by one.
+ */
+#pragma once
+
+#include <ev.h>
+
+#include "fabric/fabric.h"
+
+struct udp;
+
+/* It becomes the fabric's link. Port 0 picks a free one, and keeps `fabric->port` for show. */
+int udp_create(struct fabric *fabric, struct ev_loop *loop, uint16_t port, struct udp **created);
+void udp_destroy(struct udp *udp);
+
+int udp_listen(struct udp *udp, struct device *device, const struct device_address *address);

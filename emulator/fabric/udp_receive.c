@@ -1,0 +1,105 @@
+#include "fabric/udp_socket.h"
+
+#include <netinet/udp.h>
+
+#include "transport/transport.h"
+
+/* A batch should still be in the CPU's cache when it is copied to its destination. */
+#define BATCH_BYTES (256 << 10)
+/* After this many, the rest of the emulator gets its turn, and acknowledgements leave. */
+#define MAX_BATCHES 2
+
+static int control_value(const struct cmsghdr *header)
+{
+	int value = *CMSG_DATA(header);
+
+	if (header->cmsg_len >= CMSG_LEN(sizeof(value)))
+		memcpy(&value, CMSG_DATA(header), sizeof(value));
+	return value;
+}
+
+/* Returns the size of the segments, if the kernel has joined several datagrams; otherwise 0. */
+static size_t read_control(struct msghdr *message, struct route *route)
+{
+	size_t segment_bytes = 0;
+
+	for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header;
+	     header = CMSG_NXTHDR(message, header)) {
+		bool ipv4 = header->cmsg_level == IPPROTO_IP;
+
+		if (header->cmsg_level == SOL_UDP)
+			segment_bytes = (size_t)control_value(header);
+		else if (header->cmsg_type == (ipv4 ? IP_TOS : IPV6_TCLASS))
+			route->traffic_class = control_value(header);
+		else if (header->cmsg_type == (ipv4 ? IP_TTL : IPV6_HOPLIMIT))
+			route->hop_limit = control_value(header);
+	}
+	return segment_bytes;
+}
+
+static void deliver(const struct udp_socket *socket, struct mmsghdr *message)
+{
+	struct udp *udp = socket->udp;
+	struct datagram datagram = { .route.destination = socket->address,
+				     .destination_port = udp->fabric->port };
+	size_t segment_bytes = read_control(&message->msg_hdr, &datagram.route);
+	size_t offset_bytes = 0;
+	uint16_t index = 0;
+
+	address_from_socket(message->msg_hdr.msg_name, &datagram.route.source,
+			    &datagram.source_port);
+	if (datagram.source_port == udp->port)
+		datagram.source_port = udp->fabric->port;
+	do {
+		size_t left_bytes = message->msg_len - offset_bytes;
+
+		datagram.bytes = (uint8_t *)message->msg_hdr.msg_iov->iov_base + offset_bytes;
+		datagram.size_bytes = segment_bytes ? MIN(segment_bytes, left_bytes) : left_bytes;
+		datagram.ipv4_id = index++; /* a guess, which is right for another emulator */
+		fabric_receive(udp->fabric, socket->device, &datagram);
+		offset_bytes += datagram.size_bytes;
+	} while (offset_bytes < message->msg_len);
+}
+
+/* Returns true if more may be waiting. */
+static bool receive_batch(struct udp_socket *socket)
+{
+	struct mmsghdr messages[UDP_BATCH_MESSAGES];
+	struct iovec slots[UDP_BATCH_MESSAGES];
+	union socket_address names[UDP_BATCH_MESSAGES];
+	struct udp_control controls[UDP_BATCH_MESSAGES];
+	uint32_t wanted = socket->receive_batch;
+
+	for (uint32_t i = 0; i < wanted; i++) {
+		slots[i] = (struct iovec){ socket->udp->receive_buffer[i], UDP_RECEIVE_SLOT_BYTES };
+		messages[i].msg_hdr = (struct msghdr){
+			.msg_name = &names[i],
+			.msg_namelen = sizeof(names[i]),
+			.msg_iov = &slots[i],
+			.msg_iovlen = 1,
+			.msg_control = &controls[i],
+			.msg_controllen = sizeof(controls[i]),
+		};
+	}
+
+	int count = recvmmsg(socket->watcher.fd, messages, wanted, 0, NULL);
+	if (count <= 0)
+		return false;
+
+	size_t total_bytes = 1;
+	for (int i = 0; i < count; i++) {
+		deliver(socket, &messages[i]);
+		total_bytes += messages[i].msg_len;
+	}
+	transport_settle(socket->udp->fabric->hca);
+	socket->receive_batch = MIN(UDP_BATCH_MESSAGES, BATCH_BYTES * (size_t)count / total_bytes);
+	return (uint32_t)count == wanted;
+}
+
+void udp_receive(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	struct udp_socket *socket = container_of(watcher, struct udp_socket, watcher);
+
+	for (int i = 0; i < MAX_BATCHES && receive_batch(socket); i++)
+		;
+}

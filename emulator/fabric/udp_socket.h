@@ -1,0 +1,61 @@
+/* What the parts of the UDP link share: udp.c has the sockets, udp_send.c and udp_receive.c I/O. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "fabric/udp.h"
+
+#define UDP_MAX_PAYLOAD_BYTES 65507
+#define UDP_BATCH_MESSAGES 64
+#define UDP_SEND_BUFFER_BYTES (256 << 10)
+#define UDP_RECEIVE_SLOT_BYTES 65536
+
+struct udp_socket {
+	ev_io watcher;
+	struct udp *udp;
+	struct device *device;
+	struct in6_addr address;
+	uint32_t interface_index;
+	uint32_t joins; /* for a multicast group */
+	bool can_segment;
+	uint32_t receive_batch; /* how many messages to read at once */
+	LIST_ENTRY(udp_socket) link;
+};
+
+/* Datagrams that lie end to end, and leave in one send. All but the last have one size. */
+struct train {
+	struct route route;
+	uint8_t *bytes;
+	size_t size_bytes;
+	size_t segment_bytes;
+	uint32_t count;
+};
+
+/* Room for three control messages of an int each. */
+struct udp_control {
+	alignas(struct cmsghdr) char bytes[3 * CMSG_SPACE(sizeof(int))];
+};
+
+struct udp {
+	struct link link;
+	struct group_link group_link;
+	struct fabric *fabric;
+	struct ev_loop *loop;
+	uint16_t port;
+	LIST_HEAD(, udp_socket) sockets;
+
+	struct udp_socket *sender; /* of the trains that wait */
+	struct train trains[UDP_BATCH_MESSAGES];
+	uint32_t train_count;
+	size_t send_used_bytes;
+	uint8_t send_buffer[UDP_SEND_BUFFER_BYTES];
+
+	uint8_t receive_buffer[UDP_BATCH_MESSAGES][UDP_RECEIVE_SLOT_BYTES];
+};
+
+struct udp_socket *udp_find_socket(const struct udp *udp, const struct device *device,
+				   const struct in6_addr *address);
+
+enum cause udp_send(struct link *link, const struct device *device, const struct packet *packet);
+void udp_flush(struct link *link);
+void udp_receive(struct ev_loop *loop, ev_io *watcher, int events);

@@ -1,0 +1,210 @@
+#include "host/client.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "host/emulator.h"
+#include "host/memory.h"
+#include "host/sysfs.h"
+#include "host/verbs.h"
+#include "softhca/socket.h"
+#include "softhca/version.h"
+
+static void stop_watching(struct client *client, ev_io *watcher)
+{
+	if (watcher->fd < 0)
+		return;
+	ev_io_stop(client->emulator->loop, watcher);
+	close(watcher->fd);
+	watcher->fd = -1;
+}
+
+void client_close(struct client *client)
+{
+	struct user_context *next;
+
+	if (client->process) {
+		memory_close(client->process);
+		for (struct user_context *context = LIST_FIRST(&client->emulator->contexts);
+		     context; context = next) {
+			next = LIST_NEXT(context, link);
+			user_context_leave(context, client->process);
+		}
+		process_drop(client->process);
+	}
+	stop_watching(client, &client->process_watcher);
+	stop_watching(client, &client->socket_watcher);
+	LIST_REMOVE(client, link);
+	free(client);
+}
+
+static void on_process_end(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	client_close(container_of(watcher, struct client, process_watcher));
+}
+
+static int watch_process(struct client *client, uint32_t pid)
+{
+	int fd = open_pidfd(pid);
+	if (fd < 0)
+		return errno;
+
+	ev_io_set(&client->process_watcher, fd, EV_READ);
+	ev_io_start(client->emulator->loop, &client->process_watcher);
+	return 0;
+}
+
+static int check_introduction(const struct client *client, uint64_t build)
+{
+	if (client->run || client->process)
+		return EISCONN;
+	return build == SOFTHCA_BUILD ? 0 : EPROTO;
+}
+
+static int attach(struct call *call)
+{
+	const struct softhca_attach *request = &call->command->attach;
+	struct client *client = call->client;
+	int error = check_introduction(client, request->build);
+
+	if (!error && request->shell_pid)
+		error = watch_process(client, request->shell_pid);
+	if (error)
+		return error;
+	client->stays_for_shell = request->shell_pid;
+	client->run = call->reply->run = random_token();
+	return 0;
+}
+
+/* The run's program has ended, but the emulator may not have noticed yet. */
+static int detach(struct call *call)
+{
+	struct emulator *emulator = call->client->emulator;
+	struct client *next;
+
+	if (!call->client->run)
+		return ENOTCONN;
+	for (struct client *other = LIST_FIRST(&emulator->clients); other; other = next) {
+		next = LIST_NEXT(other, link);
+		if (other != call->client && !other->stays_for_shell &&
+		    has_hung_up(other->socket_watcher.fd))
+			client_close(other);
+	}
+	call->reply->emulator_leaves = emulator_leave_if_last(emulator, call->client);
+	return 0;
+}
+
+static int hello(struct call *call)
+{
+	struct client *client = call->client;
+	int error = check_introduction(client, call->command->hello.build);
+	if (error)
+		return error;
+
+	error = memory_open(client->pid, &call->command->hello, call->fd_in, &client->process);
+	call->fd_in = -1;
+	/* Where there is no pidfd, the closing of the socket has to do. */
+	if (!error && client->pid)
+		watch_process(client, client->pid);
+	return error;
+}
+
+static int dispatch(struct call *call)
+{
+	struct emulator *emulator = call->client->emulator;
+
+	switch (call->command->opcode) {
+	case SOFTHCA_ATTACH:
+		return attach(call);
+	case SOFTHCA_DETACH:
+		return detach(call);
+	case SOFTHCA_REFRESH_COUNTERS:
+		return sysfs_write_counters(&emulator->folder, emulator->hca, &emulator->counters);
+	case SOFTHCA_HELLO:
+		return hello(call);
+	default:
+		return verbs_call(call);
+	}
+}
+
+/* Returns false if the client has gone, or broke the protocol, or reads no replies. */
+static bool serve_command(struct client *client)
+{
+	struct softhca_command command;
+	struct softhca_reply reply = { .room = { 0 } };
+	struct call call = { client, &command, -1, &reply, -1 };
+	size_t size_bytes = sizeof(command);
+	int fd = client->socket_watcher.fd;
+
+	int error = softhca_receive(fd, &command, &size_bytes, &call.fd_in);
+	if (!error && size_bytes != sizeof(command))
+		error = EPROTO;
+	if (!error) {
+		reply.error = (uint32_t)dispatch(&call);
+		error = softhca_send(fd, &reply, sizeof(reply), call.fd_out);
+	} else if (error == EAGAIN) {
+		error = 0;
+	}
+	if (call.fd_in >= 0)
+		close(call.fd_in);
+	if (call.fd_out >= 0)
+		close(call.fd_out);
+	return !error;
+}
+
+static void on_socket(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	struct client *client = container_of(watcher, struct client, socket_watcher);
+
+	if (serve_command(client))
+		return;
+	if (client->stays_for_shell)
+		stop_watching(client, watcher);
+	else
+		client_close(client);
+}
+
+void client_accept(struct emulator *emulator, int fd)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+	struct client *client = NULL;
+
+	/* Root may do anything anyway. No other user gets in, whatever the folder's mode. */
+	if (!getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
+	    (peer.uid == geteuid() || !peer.uid))
+		client = calloc(1, sizeof(*client));
+	if (!client) {
+		close(fd);
+		return;
+	}
+	client->emulator = emulator;
+	client->pid = (uint32_t)peer.pid;
+	ev_io_init(&client->process_watcher, on_process_end, -1, EV_READ);
+	ev_io_init(&client->socket_watcher, on_socket, fd, EV_READ);
+	ev_io_start(emulator->loop, &client->socket_watcher);
+	LIST_INSERT_HEAD(&emulator->clients, client, link);
+}
+
+void client_send_text(const struct client *client, const char *text)
+{
+	struct softhca_text message = { .kind = SOFTHCA_MESSAGE_TEXT };
+
+	snprintf(message.text, sizeof(message.text), "%s", text);
+	softhca_send(client->socket_watcher.fd, &message,
+		     offsetof(struct softhca_text, text) + strlen(message.text) + 1, -1);
+}
+
+void client_tell(struct emulator *emulator, const struct process *process, const char *text)
+{
+	const struct client *client, *chosen = NULL;
+
+	LIST_FOREACH(client, &emulator->clients, link) {
+		if (client->run && client->run == process->run && !client->stays_for_shell)
+			chosen = client;
+		if (client->process == process && !chosen)
+			chosen = client;
+	}
+	if (chosen)
+		client_send_text(chosen, text);
+}

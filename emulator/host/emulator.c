@@ -1,0 +1,244 @@
+#include "host/emulator.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "host/complain.h"
+#include "host/interfaces.h"
+#include "host/sysfs.h"
+#include "observe/text.h"
+#include "softhca/socket.h"
+
+#define LISTENER_PAUSE_S 0.05
+
+static void tell(struct checker *checker, const struct process *process, const char *text)
+{
+	client_tell(container_of(checker, struct emulator, checker), process, text);
+}
+
+static bool create_adapter(struct emulator *emulator)
+{
+	const struct shape *shape = &emulator->settings.shape;
+
+	emulator->loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV);
+	if (!emulator->loop || hca_create(random_token(), &emulator->hca))
+		return COMPLAIN("cannot start the emulator: out of memory or file descriptors");
+
+	struct hca *hca = emulator->hca;
+	hca->infiniband = shape->infiniband;
+	hca->always_udp = shape->always_udp;
+	hca->now_ns = monotonic_ns();
+	memcpy(hca->limits, shape->limits, sizeof(hca->limits));
+	emulator->fabric =
+		(struct fabric){ .hca = hca, .port = shape->port ? shape->port : ROCE_UDP_PORT };
+	counters_start(&emulator->counters, hca);
+	emulator->checker.tell = tell;
+	checker_start(&emulator->checker, hca);
+	return interfaces_add_devices(hca, shape);
+}
+
+static bool complain_of_port(const struct device_address *address, uint16_t port, int error)
+{
+	const char *cure = "choose another --address or --port";
+
+	if (error == EADDRINUSE)
+		cure = "stop what is using it, or choose another --address or --port";
+	else if (error == EACCES)
+		cure = "choose a --port above 1023";
+	return COMPLAIN("cannot listen on %s, UDP port %u: %s; %s",
+			address_format(&address->ip).text, port, strerror(error), cure);
+}
+
+/* RoCE has no authentication, so no port is opened that was not asked for. */
+static bool open_udp(struct emulator *emulator)
+{
+	const struct shape *shape = &emulator->settings.shape;
+	struct hca *hca = emulator->hca;
+
+	if (!shape->addresses.count && !shape->always_udp)
+		return true;
+	if (udp_create(&emulator->fabric, emulator->loop, shape->port, &emulator->udp))
+		return COMPLAIN("cannot start the emulator: out of memory");
+
+	for (struct device *device = hca->devices; device < hca->devices + hca->device_count;
+	     device++) {
+		for (uint32_t i = 0; i < device->address_count; i++) {
+			int error = udp_listen(emulator->udp, device, &device->addresses[i]);
+
+			if (error)
+				return complain_of_port(&device->addresses[i], shape->port, error);
+		}
+	}
+	return true;
+}
+
+static bool open_capture(struct emulator *emulator)
+{
+	const char *path = emulator->settings.pcap_path;
+	struct spool *spool;
+
+	if (!path[0])
+		return true;
+
+	int error = spool_open(path, &spool);
+	if (error)
+		return COMPLAIN("--pcap %s: %s; %s", printable(path).text, strerror(error),
+				error == ENXIO ? "start the program that reads this pipe first" :
+						 "name a file that you can write");
+	capture_start(&emulator->capture, emulator->hca, spool);
+	return true;
+}
+
+static void close_capture(struct emulator *emulator)
+{
+	struct spool_losses losses = spool_close(emulator->capture.spool);
+	const struct client *client;
+	char text[SOFTHCA_MAX_TEXT_BYTES];
+
+	if (!losses.records && !losses.error)
+		return;
+	snprintf(text, sizeof(text),
+		 "softhca: --pcap %s is incomplete: %llu packets were left out and %llu bytes not "
+		 "written (%s)\n",
+		 printable(emulator->settings.pcap_path).text, (unsigned long long)losses.records,
+		 (unsigned long long)losses.unwritten_bytes,
+		 losses.error ? strerror(losses.error) : "the file took them too slowly");
+	fputs(text, stderr);
+	LIST_FOREACH(client, &emulator->clients, link)
+		if (client->run && emulator->leaves_when_unused)
+			client_send_text(client, text);
+}
+
+static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	struct emulator *emulator = container_of(watcher, struct emulator, listener);
+	int fd = accept4(watcher->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd >= 0) {
+		client_accept(emulator, fd);
+	} else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {
+		/* The connection stays pending, and would keep the loop spinning. */
+		ev_io_stop(loop, watcher);
+		ev_timer_set(&emulator->listener_pause, LISTENER_PAUSE_S, 0);
+		ev_timer_start(loop, &emulator->listener_pause);
+	}
+}
+
+static void on_pause_over(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	ev_io_start(loop, &container_of(timer, struct emulator, listener_pause)->listener);
+}
+
+static int listen_for_clients(struct emulator *emulator)
+{
+	struct sockaddr_un address;
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return errno;
+
+	softhca_socket_address(emulator->folder.path, &address);
+	if (bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, SOMAXCONN)) {
+		int error = errno;
+
+		close(fd);
+		return error;
+	}
+	ev_timer_init(&emulator->listener_pause, on_pause_over, 0, 0);
+	ev_io_init(&emulator->listener, on_connection, fd, EV_READ);
+	ev_io_start(emulator->loop, &emulator->listener);
+	return 0;
+}
+
+/* The socket comes last: whoever can connect finds everything else in place. */
+static bool fill_folder(struct emulator *emulator)
+{
+	int error = sysfs_create(&emulator->folder, emulator->hca);
+
+	if (!error)
+		error = sysfs_write_counters(&emulator->folder, emulator->hca, &emulator->counters);
+	if (!error)
+		error = folder_store_settings(&emulator->folder, &emulator->settings);
+	if (!error)
+		error = listen_for_clients(emulator);
+	if (error)
+		return COMPLAIN("cannot fill %s: %s; make room there, or set XDG_RUNTIME_DIR to "
+				"another folder",
+				printable(emulator->folder.path).text, strerror(error));
+	return true;
+}
+
+static void on_stop_signal(struct ev_loop *loop, ev_signal *watcher, int events)
+{
+	((struct emulator *)watcher->data)->stopping = true;
+}
+
+static void prepare_process(struct emulator *emulator)
+{
+	static const int stop_signals[ARRAY_SIZE(emulator->stop_signals)] = { SIGINT, SIGTERM,
+									      SIGHUP };
+	struct rlimit files;
+
+	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {
+		ev_signal_init(&emulator->stop_signals[i], on_stop_signal, stop_signals[i]);
+		emulator->stop_signals[i].data = emulator;
+		ev_signal_start(emulator->loop, &emulator->stop_signals[i]);
+	}
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	/* Each client takes about eight descriptors. */
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+bool emulator_start(struct emulator *emulator)
+{
+	emulator->listener.fd = -1;
+	if (!create_adapter(emulator))
+		return false;
+	prepare_process(emulator);
+	return open_udp(emulator) && open_capture(emulator) && fill_folder(emulator);
+}
+
+bool emulator_leave_if_last(struct emulator *emulator, const struct client *client)
+{
+	const struct client *first = LIST_FIRST(&emulator->clients);
+
+	if (emulator->leaves_when_unused && LIST_EMPTY(&emulator->contexts) &&
+	    (!first || (first == client && !LIST_NEXT(first, link))))
+		emulator->stopping = true;
+	return emulator->stopping;
+}
+
+/* The port is free before the folder is, and the folder is gone before the last run hears of it. */
+void emulator_stop(struct emulator *emulator)
+{
+	struct user_context *next_context;
+	struct client *next_client;
+
+	for (struct user_context *context = LIST_FIRST(&emulator->contexts); context;
+	     context = next_context) {
+		next_context = LIST_NEXT(context, link);
+		user_context_close(context);
+	}
+	if (emulator->udp)
+		udp_destroy(emulator->udp);
+	if (emulator->capture.spool)
+		close_capture(emulator);
+	folder_remove(&emulator->folder);
+	if (emulator->listener.fd >= 0)
+		close(emulator->listener.fd);
+	for (struct client *client = LIST_FIRST(&emulator->clients); client; client = next_client) {
+		next_client = LIST_NEXT(client, link);
+		client_close(client);
+	}
+	if (emulator->hca)
+		hca_destroy(emulator->hca);
+	if (!emulator->loop)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(emulator->stop_signals); i++)
+		ev_signal_stop(emulator->loop, &emulator->stop_signals[i]);
+	ev_loop_destroy(emulator->loop);
+}

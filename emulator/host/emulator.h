@@ -1,0 +1,44 @@
+/* The emulator process: the core, and all that connects it with programs and the network. */
+#pragma once
+
+#include "fabric/udp.h"
+#include "host/client.h"
+#include "host/folder.h"
+#include "host/system.h"
+#include "host/user_context.h"
+#include "observe/capture.h"
+#include "observe/checker.h"
+#include "observe/counters.h"
+
+struct emulator {
+	struct settings settings;
+	struct folder folder;
+	struct ev_loop *loop;
+	struct hca *hca;
+	struct fabric fabric;
+	struct udp *udp; /* or NULL */
+
+	ev_io listener;
+	ev_timer listener_pause;
+	ev_signal stop_signals[3];
+	LIST_HEAD(, client) clients;
+	LIST_HEAD(, user_context) contexts;
+	bool leaves_when_unused;
+	bool stopping;
+
+	struct counters counters;
+	struct checker checker;
+	struct capture capture;
+};
+
+/*
+ * The caller has zeroed the emulator, filled in the settings, and claimed the folder. On failure,
+ * this has said why. Either way, emulator_stop() must follow.
+ */
+bool emulator_start(struct emulator *emulator);
+/* Returns when a signal stops it, or it is no longer used. */
+void emulator_run(struct emulator *emulator);
+void emulator_stop(struct emulator *emulator);
+
+/* Stops the emulator if it leaves when unused, and nobody but `client` (or NULL) uses it. */
+bool emulator_leave_if_last(struct emulator *emulator, const struct client *client);

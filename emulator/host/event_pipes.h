@@ -1,0 +1,21 @@
+/*
+ * The emulator's end of async_fd and of completion channels: see softhca/event_pipe.h. Writing
+ * never blocks. What the pipe has no room for waits in a bounded backlog.
+ */
+#pragma once
+
+#include <ev.h>
+#include <sys/queue.h>
+
+#include "hca/platform.h"
+
+LIST_HEAD(event_pipes, event_pipe);
+
+enum event_format {
+	EVENTS_ASYNC,
+	EVENTS_COMPLETION,
+};
+
+/* `fd` stays the caller's. A pipe that is in the list already is shared. */
+int event_pipes_open(struct event_pipes *pipes, struct ev_loop *loop, int fd,
+		     enum event_format format, struct event_sink **opened);

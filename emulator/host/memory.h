@@ -1,0 +1,22 @@
+/*
+ * Reaching a program's memory from the emulator: process_vm_readv and process_vm_writev, or, where
+ * those are refused, the /proc/self/mem descriptor that the provider passed over.
+ */
+#pragma once
+
+#include "hca/platform.h"
+
+struct memory {
+	struct process process;
+	bool use_calls;
+	int mem_fd; /* or -1 */
+	uint64_t guard_address;
+	uint64_t guard_value;
+};
+
+/* Takes `mem_fd` in any case. EPERM if neither way works. The caller holds one reference. */
+int memory_open(uint32_t pid, const struct softhca_hello *hello, int mem_fd,
+		struct process **opened);
+
+/* The program has ended. Its memory is never touched again. */
+void memory_close(struct process *process);

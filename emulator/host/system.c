@@ -1,0 +1,36 @@
+#include "host/system.h"
+
+#include <poll.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+uint64_t random_token(void)
+{
+	uint64_t token = 0;
+
+	if (getrandom(&token, sizeof(token), 0) != sizeof(token))
+		token = monotonic_ns() * 0x9e3779b97f4a7c15 + (uint64_t)getpid();
+	return token ? token : 1;
+}
+
+bool has_hung_up(int fd)
+{
+	struct pollfd state = { fd, POLLRDHUP, 0 };
+
+	return poll(&state, 1, 0) > 0;
+}
+
+int open_pidfd(uint32_t pid)
+{
+	return (int)syscall(SYS_pidfd_open, pid, 0);
+}

@@ -1,0 +1,334 @@
+#include "host/verbs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "hca/multicast.h"
+#include "hca/mw.h"
+#include "hca/qp_state.h"
+#include "host/emulator.h"
+
+struct verb_call {
+	struct call *call;
+	const struct softhca_command *command;
+	struct softhca_reply *reply;
+	struct user_context *context;
+	struct caller caller;
+	void *subject; /* the object that the command's handle names */
+};
+
+static int open_context(struct call *call)
+{
+	struct emulator *emulator = call->client->emulator;
+	struct device *device = hca_device_named(emulator->hca, call->command->device_name);
+	struct user_context *context;
+	if (!device)
+		return ENODEV;
+
+	int error = user_context_open(emulator, device, call->client->process, call->fd_in,
+				      &context, &call->fd_out);
+	if (error)
+		return error;
+	call->reply->context.token = context->token;
+	call->reply->context.doorbell = context->core.doorbell_location;
+	return 0;
+}
+
+static int close_context(struct verb_call *verb)
+{
+	user_context_leave(verb->context, verb->caller.process);
+	return 0;
+}
+
+static int map_arena(struct verb_call *verb)
+{
+	const struct arenas *arenas = &verb->context->arenas;
+
+	if (verb->command->arena >= arenas->count)
+		return EINVAL;
+	verb->reply->arena_bytes = arenas->list[verb->command->arena].size_bytes;
+	verb->call->fd_out = fcntl(arenas->list[verb->command->arena].fd, F_DUPFD_CLOEXEC, 0);
+	return verb->call->fd_out < 0 ? errno : 0;
+}
+
+static int query_device(struct verb_call *verb)
+{
+	device_query(verb->caller.context->device, &verb->reply->device.attributes);
+	verb->reply->device.max_dm_bytes = caller_hca(&verb->caller)->limits[LIMIT_DM_BYTES];
+	return 0;
+}
+
+static int query_port(struct verb_call *verb)
+{
+	if (verb->command->port != PORT_NUMBER)
+		return EINVAL;
+	device_query_port(verb->caller.context->device, &verb->reply->port);
+	return 0;
+}
+
+static int alloc_pd(struct verb_call *verb)
+{
+	struct pd *pd;
+	int error = pd_create(&verb->caller, &pd);
+
+	if (!error)
+		verb->reply->handle = pd->object.handle;
+	return error;
+}
+
+static int describe_region(struct verb_call *verb, const struct region *region)
+{
+	verb->reply->handle = region->owner->handle;
+	verb->reply->keys.lkey = region->lkey;
+	verb->reply->keys.rkey = region->rkey;
+	return 0;
+}
+
+static int reg_mr(struct verb_call *verb)
+{
+	struct mr *mr;
+	int error = mr_create(&verb->caller, &verb->command->mr, &mr);
+
+	return error ? error : describe_region(verb, &mr->region);
+}
+
+static int rereg_mr(struct verb_call *verb)
+{
+	return mr_change(&verb->caller, verb->subject, &verb->command->mr);
+}
+
+static int advise_mr(struct verb_call *verb)
+{
+	return mr_advise(&verb->caller, verb->subject, &verb->command->advise,
+			 &verb->reply->address);
+}
+
+static int alloc_mw(struct verb_call *verb)
+{
+	struct mw *mw;
+	int error = mw_create(&verb->caller, verb->subject, verb->command->mw_type, &mw);
+
+	return error ? error : describe_region(verb, &mw->region);
+}
+
+static int alloc_dm(struct verb_call *verb)
+{
+	struct dm *dm;
+	int error = dm_create(&verb->caller, verb->command->dm_bytes, &dm);
+
+	if (!error)
+		verb->reply->handle = dm->object.handle;
+	return error;
+}
+
+static int create_ah(struct verb_call *verb)
+{
+	struct ah *ah;
+	int error = ah_create(&verb->caller, verb->subject, &verb->command->ah, &ah);
+
+	if (!error)
+		verb->reply->handle = ah->object.handle;
+	return error;
+}
+
+static int describe_cq(struct verb_call *verb, const struct cq *cq)
+{
+	verb->reply->handle = cq->object.handle;
+	verb->reply->cq = cq->ring.layout;
+	return 0;
+}
+
+static int create_cq(struct verb_call *verb)
+{
+	struct user_context *context = verb->context;
+	struct event_sink *channel = NULL;
+	struct cq *cq;
+	int error = 0;
+
+	if (verb->command->cq.has_channel)
+		error = event_pipes_open(&context->pipes, context->emulator->loop,
+					 verb->call->fd_in, EVENTS_COMPLETION, &channel);
+	if (!error)
+		error = cq_create(&verb->caller, verb->command->cq.capacity, channel, &cq);
+	if (error && channel)
+		channel->release(channel);
+	return error ? error : describe_cq(verb, cq);
+}
+
+static int resize_cq(struct verb_call *verb)
+{
+	int error = cq_resize(&verb->caller, verb->subject, verb->command->cq.capacity);
+
+	return error ? error : describe_cq(verb, verb->subject);
+}
+
+static int describe_srq(struct verb_call *verb, const struct srq *srq)
+{
+	verb->reply->handle = srq->object.handle;
+	verb->reply->srq.ring = srq->queue.ring.layout;
+	verb->reply->srq.number = srq->number;
+	verb->reply->srq.limit = srq->limit;
+	return 0;
+}
+
+static int create_srq(struct verb_call *verb)
+{
+	struct srq *srq;
+	int error = srq_create(&verb->caller, &verb->command->create_srq, &srq);
+
+	return error ? error : describe_srq(verb, srq);
+}
+
+static int modify_srq(struct verb_call *verb)
+{
+	int error = srq_modify(&verb->caller, verb->subject, verb->command->modify_srq.mask,
+			       &verb->command->modify_srq.attributes);
+
+	return error ? error : describe_srq(verb, verb->subject);
+}
+
+static int query_srq(struct verb_call *verb)
+{
+	return describe_srq(verb, verb->subject);
+}
+
+static int open_xrcd(struct verb_call *verb)
+{
+	struct xrcd *xrcd;
+	int error = xrcd_open(&verb->caller, &verb->command->xrcd, &xrcd);
+
+	if (!error)
+		verb->reply->handle = xrcd->object.handle;
+	return error;
+}
+
+static int describe_qp(struct verb_call *verb, const struct qp_handle *handle)
+{
+	const struct qp *qp = handle->qp;
+
+	verb->reply->handle = handle->object.handle;
+	verb->reply->qp.sq = qp->sq.layout;
+	verb->reply->qp.rq = qp->rq.ring.layout;
+	verb->reply->qp.qpn = qp->qpn;
+	verb->reply->qp.doorbell_bit = qp->doorbell_bit;
+	qp_query(qp, &verb->reply->qp.attributes);
+	return 0;
+}
+
+static int create_qp(struct verb_call *verb)
+{
+	struct qp_handle *handle;
+	int error = qp_create(&verb->caller, &verb->command->create_qp, &handle);
+
+	return error ? error : describe_qp(verb, handle);
+}
+
+static int open_qp(struct verb_call *verb)
+{
+	struct qp_handle *handle;
+	int error = qp_open(&verb->caller, verb->subject, verb->command->qpn, &handle);
+
+	return error ? error : describe_qp(verb, handle);
+}
+
+static struct qp *subject_qp(const struct verb_call *verb)
+{
+	return ((struct qp_handle *)verb->subject)->qp;
+}
+
+static int modify_qp(struct verb_call *verb)
+{
+	return qp_modify(&verb->caller, subject_qp(verb), verb->command->modify_qp.mask,
+			 &verb->command->modify_qp.attributes);
+}
+
+static int query_qp(struct verb_call *verb)
+{
+	return describe_qp(verb, verb->subject);
+}
+
+static int attach_mcast(struct verb_call *verb)
+{
+	return multicast_attach(&verb->caller, subject_qp(verb), &verb->command->group.gid,
+				verb->command->group.lid);
+}
+
+static int detach_mcast(struct verb_call *verb)
+{
+	return multicast_detach(&verb->caller, subject_qp(verb), &verb->command->group.gid);
+}
+
+static int destroy(struct verb_call *verb)
+{
+	return object_destroy(&verb->caller, verb->command->handle, &verb->reply->events_read);
+}
+
+#define NO_SUBJECT OBJECT_KIND_COUNT
+
+static const struct {
+	const char *name;
+	int (*run)(struct verb_call *verb);
+	enum object_kind subject;
+} verbs[SOFTHCA_OPCODE_COUNT] = {
+	[SOFTHCA_CLOSE_CONTEXT] = { "ibv_close_device", close_context, NO_SUBJECT },
+	[SOFTHCA_MAP_ARENA] = { "mmap", map_arena, NO_SUBJECT },
+	[SOFTHCA_QUERY_DEVICE] = { "ibv_query_device", query_device, NO_SUBJECT },
+	[SOFTHCA_QUERY_PORT] = { "ibv_query_port", query_port, NO_SUBJECT },
+	[SOFTHCA_ALLOC_PD] = { "ibv_alloc_pd", alloc_pd, NO_SUBJECT },
+	[SOFTHCA_REG_MR] = { "ibv_reg_mr", reg_mr, NO_SUBJECT },
+	[SOFTHCA_REREG_MR] = { "ibv_rereg_mr", rereg_mr, OBJECT_MR },
+	[SOFTHCA_ADVISE_MR] = { "ibv_advise_mr", advise_mr, OBJECT_PD },
+	[SOFTHCA_ALLOC_MW] = { "ibv_alloc_mw", alloc_mw, OBJECT_PD },
+	[SOFTHCA_ALLOC_DM] = { "ibv_alloc_dm", alloc_dm, NO_SUBJECT },
+	[SOFTHCA_CREATE_AH] = { "ibv_create_ah", create_ah, OBJECT_PD },
+	[SOFTHCA_CREATE_CQ] = { "ibv_create_cq", create_cq, NO_SUBJECT },
+	[SOFTHCA_RESIZE_CQ] = { "ibv_resize_cq", resize_cq, OBJECT_CQ },
+	[SOFTHCA_CREATE_SRQ] = { "ibv_create_srq", create_srq, NO_SUBJECT },
+	[SOFTHCA_MODIFY_SRQ] = { "ibv_modify_srq", modify_srq, OBJECT_SRQ },
+	[SOFTHCA_QUERY_SRQ] = { "ibv_query_srq", query_srq, OBJECT_SRQ },
+	[SOFTHCA_OPEN_XRCD] = { "ibv_open_xrcd", open_xrcd, NO_SUBJECT },
+	[SOFTHCA_CREATE_QP] = { "ibv_create_qp", create_qp, NO_SUBJECT },
+	[SOFTHCA_OPEN_QP] = { "ibv_open_qp", open_qp, OBJECT_XRCD },
+	[SOFTHCA_MODIFY_QP] = { "ibv_modify_qp", modify_qp, OBJECT_QP },
+	[SOFTHCA_QUERY_QP] = { "ibv_query_qp", query_qp, OBJECT_QP },
+	[SOFTHCA_ATTACH_MCAST] = { "ibv_attach_mcast", attach_mcast, OBJECT_QP },
+	[SOFTHCA_DETACH_MCAST] = { "ibv_detach_mcast", detach_mcast, OBJECT_QP },
+	[SOFTHCA_DESTROY] = { "destroy", destroy, NO_SUBJECT },
+};
+
+int verbs_call(struct call *call)
+{
+	const struct softhca_command *command = call->command;
+	struct emulator *emulator = call->client->emulator;
+	struct process *process = call->client->process;
+
+	if (!process)
+		return ENOTCONN;
+	if (command->opcode == SOFTHCA_OPEN_CONTEXT)
+		return open_context(call);
+	if (command->opcode >= SOFTHCA_OPCODE_COUNT || !verbs[command->opcode].run)
+		return EOPNOTSUPP;
+
+	struct user_context *context = user_context_find(emulator, command->context);
+	if (!context)
+		return EBADF;
+	context->is_shared |= context->opener != process;
+
+	/* Otherwise a command could overtake what was posted before it. */
+	fabric_catch_up(&emulator->fabric, &context->core);
+
+	struct verb_call verb = { call,
+				  command,
+				  call->reply,
+				  context,
+				  { &context->core, process, verbs[command->opcode].name,
+				    command->cookie },
+				  NULL };
+	if (verbs[command->opcode].subject != NO_SUBJECT) {
+		verb.subject =
+			object_find(&verb.caller, verbs[command->opcode].subject, command->handle);
+		if (!verb.subject)
+			return EINVAL;
+	}
+	return verbs[command->opcode].run(&verb);
+}

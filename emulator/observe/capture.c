@@ -1,0 +1,114 @@
+#include "observe/capture.h"
+
+#include <net/ethernet.h>
+#include <time.h>
+
+#include "wire/bytes.h"
+#include "wire/datagram.h"
+
+/* A pcapng file is in its writer's byte order, which the section header shows. */
+#define BLOCK_SECTION_HEADER 0x0a0d0d0a
+#define BLOCK_INTERFACE 1
+#define BLOCK_PACKET 6
+#define BYTE_ORDER_MARK 0x1a2b3c4d
+#define LINK_TYPE_ETHERNET 1
+#define OPTION_TIME_RESOLUTION 9
+#define NANOSECONDS 9
+
+struct file_header {
+	struct {
+		uint32_t type, size_bytes, byte_order;
+		uint16_t major, minor;
+		uint32_t unknown_length[2];
+		uint32_t size_again;
+	} section;
+	struct {
+		uint32_t type, size_bytes;
+		uint16_t link_type, reserved;
+		uint32_t snap_bytes;
+		uint16_t option, option_bytes;
+		uint8_t resolution[4];
+		uint32_t end_of_options, size_again;
+	} interface;
+};
+static_assert(sizeof(struct file_header) == 60, "file layout");
+
+struct packet_header {
+	uint32_t type, size_bytes, interface;
+	uint32_t time_high, time_low;
+	uint32_t captured_bytes, original_bytes;
+};
+static_assert(sizeof(struct packet_header) == 28, "file layout");
+
+/* A UDP socket sees no MAC address, so a local one is made from the end of the IP address. */
+static void put_mac(uint8_t **at, const struct in6_addr *address)
+{
+	bytes_put(at, address_is_multicast(address) ? 0x0300 : 0x0200, 2);
+	bytes_put_raw(at, &address->s6_addr32[3], 4);
+}
+
+static size_t encode_frame_headers(const struct datagram *datagram, uint8_t *frame)
+{
+	uint8_t *at = frame;
+
+	put_mac(&at, &datagram->route.destination);
+	put_mac(&at, &datagram->route.source);
+	bytes_put(&at, address_is_ipv4(&datagram->route.source) ? ETHERTYPE_IP : ETHERTYPE_IPV6, 2);
+
+	size_t header_bytes = datagram_encode_headers(datagram, at);
+	datagram_set_checksum(datagram, at);
+	return ETHER_HDR_LEN + header_bytes;
+}
+
+static void observe(struct observer *observer, const struct observation *observation)
+{
+	const struct datagram *datagram = observation->datagram;
+	uint8_t headers[ETHER_HDR_LEN + DATAGRAM_MAX_HEADER_BYTES];
+	size_t header_bytes = encode_frame_headers(datagram, headers);
+	uint32_t frame_bytes = header_bytes + datagram->size_bytes;
+	uint32_t padding = 0;
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	uint64_t time_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+	struct packet_header block = {
+		.type = BLOCK_PACKET,
+		.size_bytes = sizeof(block) + roundup(frame_bytes, 4) + sizeof(block.size_bytes),
+		.time_high = time_ns >> 32,
+		.time_low = (uint32_t)time_ns,
+		.captured_bytes = frame_bytes,
+		.original_bytes = frame_bytes,
+	};
+	const struct iovec parts[] = {
+		{ &block, sizeof(block) },
+		{ headers, header_bytes },
+		{ datagram->bytes, datagram->size_bytes },
+		{ &padding, -frame_bytes % 4 },
+		{ &block.size_bytes, sizeof(block.size_bytes) },
+	};
+	spool_add(container_of(observer, struct capture, observer)->spool, parts,
+		  ARRAY_SIZE(parts));
+}
+
+void capture_start(struct capture *capture, struct hca *hca, struct spool *spool)
+{
+	struct file_header header = {
+		.section = { .type = BLOCK_SECTION_HEADER,
+			     .size_bytes = sizeof(header.section),
+			     .byte_order = BYTE_ORDER_MARK,
+			     .major = 1,
+			     .unknown_length = { UINT32_MAX, UINT32_MAX },
+			     .size_again = sizeof(header.section) },
+		.interface = { .type = BLOCK_INTERFACE,
+			       .size_bytes = sizeof(header.interface),
+			       .link_type = LINK_TYPE_ETHERNET,
+			       .option = OPTION_TIME_RESOLUTION,
+			       .option_bytes = 1,
+			       .resolution = { NANOSECONDS },
+			       .size_again = sizeof(header.interface) },
+	};
+
+	spool_add(spool, &(struct iovec){ &header, sizeof(header) }, 1);
+	*capture = (struct capture){ { BIT(OBSERVED_DATAGRAM), .observe = observe }, spool };
+	observers_add(&hca->observers, &capture->observer);
+}

@@ -1,0 +1,12 @@
+/* `--pcap`: every packet as a pcapng file, with the Ethernet, IP and UDP headers that it has. */
+#pragma once
+
+#include "hca/hca.h"
+#include "observe/spool.h"
+
+struct capture {
+	struct observer observer;
+	struct spool *spool;
+};
+
+void capture_start(struct capture *capture, struct hca *hca, struct spool *spool);

@@ -1,0 +1,125 @@
+#include "observe/counters.h"
+
+#include "hca/qp.h"
+#include "wire/datagram.h"
+
+const char *const counter_names[COUNTER_COUNT] = {
+	[COUNTER_XMIT_PACKETS] = "counters/port_xmit_packets",
+	[COUNTER_XMIT_DATA] = "counters/port_xmit_data",
+	[COUNTER_XMIT_DISCARDS] = "counters/port_xmit_discards",
+	[COUNTER_UNICAST_XMIT] = "counters/unicast_xmit_packets",
+	[COUNTER_MULTICAST_XMIT] = "counters/multicast_xmit_packets",
+	[COUNTER_RCV_PACKETS] = "counters/port_rcv_packets",
+	[COUNTER_RCV_DATA] = "counters/port_rcv_data",
+	[COUNTER_RCV_ERRORS] = "counters/port_rcv_errors",
+	[COUNTER_RCV_CONSTRAINT_ERRORS] = "counters/port_rcv_constraint_errors",
+	[COUNTER_UNICAST_RCV] = "counters/unicast_rcv_packets",
+	[COUNTER_MULTICAST_RCV] = "counters/multicast_rcv_packets",
+	[COUNTER_WRITE_REQUESTS] = "hw_counters/rx_write_requests",
+	[COUNTER_READ_REQUESTS] = "hw_counters/rx_read_requests",
+	[COUNTER_ATOMIC_REQUESTS] = "hw_counters/rx_atomic_requests",
+	[COUNTER_DUPLICATE_REQUEST] = "hw_counters/duplicate_request",
+	[COUNTER_OUT_OF_SEQUENCE] = "hw_counters/out_of_sequence",
+	[COUNTER_OUT_OF_BUFFER] = "hw_counters/out_of_buffer",
+	[COUNTER_SEQUENCE_NAKS] = "hw_counters/packet_seq_err",
+	[COUNTER_IMPLIED_NAKS] = "hw_counters/implied_nak_seq_err",
+	[COUNTER_RNR_NAKS] = "hw_counters/rnr_nak_retry_err",
+	[COUNTER_TIMEOUTS] = "hw_counters/local_ack_timeout_err",
+	[COUNTER_REQUESTER_ERRORS] = "hw_counters/req_cqe_error",
+	[COUNTER_RESPONDER_ERRORS] = "hw_counters/resp_errors",
+	[COUNTER_ICRC_ERRORS] = "hw_counters/rx_icrc_errors",
+	[COUNTER_MALFORMED] = "hw_counters/rx_malformed",
+	[COUNTER_NO_QP] = "hw_counters/rx_no_qp",
+	[COUNTER_WRONG_SOURCE] = "hw_counters/rx_wrong_source",
+	[COUNTER_QKEY_VIOLATIONS] = "hw_counters/rx_qkey_violations",
+};
+
+/* The data counters count words of four bytes, from the IP header to the ICRC. */
+static uint64_t words_of(const struct packet *packet)
+{
+	size_t ip_bytes =
+		address_is_ipv4(&packet->route.source) ? IPV4_HEADER_BYTES : IPV6_HEADER_BYTES;
+
+	return (ip_bytes + UDP_HEADER_BYTES + packet_size(packet)) / 4;
+}
+
+static void count_sent(uint64_t *values, const struct packet *packet)
+{
+	bool to_group = packet->destination_qpn == QPN_MULTICAST;
+
+	values[COUNTER_XMIT_PACKETS]++;
+	values[COUNTER_XMIT_DATA] += words_of(packet);
+	values[to_group ? COUNTER_MULTICAST_XMIT : COUNTER_UNICAST_XMIT]++;
+}
+
+static void count_received(uint64_t *values, const struct packet *packet)
+{
+	const struct step_info *step = opcode_info(packet->opcode);
+	bool to_group = packet->destination_qpn == QPN_MULTICAST;
+
+	values[COUNTER_RCV_PACKETS]++;
+	values[COUNTER_RCV_DATA] += words_of(packet);
+	values[to_group ? COUNTER_MULTICAST_RCV : COUNTER_UNICAST_RCV]++;
+	if (!(step->position & POSITION_FIRST))
+		return;
+	values[COUNTER_WRITE_REQUESTS] +=
+		step->operation == OPERATION_WRITE || step->operation == OPERATION_ATOMIC_WRITE;
+	values[COUNTER_READ_REQUESTS] += step->operation == OPERATION_READ;
+	values[COUNTER_ATOMIC_REQUESTS] += step->operation == OPERATION_ATOMIC;
+}
+
+/* Everything else is counted by this table. CAUSE_NONE matches any cause. */
+static const struct {
+	enum observation_kind kind;
+	enum cause cause;
+	enum counter counter;
+} troubles[] = {
+	{ OBSERVED_DROP, CAUSE_NO_ROUTE, COUNTER_XMIT_DISCARDS },
+	{ OBSERVED_DROP, CAUSE_SEND_FAILED, COUNTER_XMIT_DISCARDS },
+	{ OBSERVED_DROP, CAUSE_MALFORMED, COUNTER_MALFORMED },
+	{ OBSERVED_DROP, CAUSE_MALFORMED, COUNTER_RCV_ERRORS },
+	{ OBSERVED_DROP, CAUSE_ICRC, COUNTER_ICRC_ERRORS },
+	{ OBSERVED_DROP, CAUSE_ICRC, COUNTER_RCV_ERRORS },
+	{ OBSERVED_DROP, CAUSE_NO_SUCH_QP, COUNTER_NO_QP },
+	{ OBSERVED_DROP, CAUSE_QP_NOT_READY, COUNTER_NO_QP },
+	{ OBSERVED_DROP, CAUSE_WRONG_SERVICE, COUNTER_NO_QP },
+	{ OBSERVED_DROP, CAUSE_WRONG_SOURCE, COUNTER_WRONG_SOURCE },
+	{ OBSERVED_DROP, CAUSE_PKEY, COUNTER_RCV_CONSTRAINT_ERRORS },
+	{ OBSERVED_DROP, CAUSE_QKEY, COUNTER_QKEY_VIOLATIONS },
+	{ OBSERVED_DROP, CAUSE_PSN_AHEAD, COUNTER_OUT_OF_SEQUENCE },
+	{ OBSERVED_DROP, CAUSE_NO_RECEIVE, COUNTER_OUT_OF_BUFFER },
+	{ OBSERVED_DUPLICATE, CAUSE_NONE, COUNTER_DUPLICATE_REQUEST },
+	{ OBSERVED_RETRY, CAUSE_PSN_AHEAD, COUNTER_SEQUENCE_NAKS },
+	{ OBSERVED_RETRY, CAUSE_RESPONSE_MISSING, COUNTER_IMPLIED_NAKS },
+	{ OBSERVED_RETRY, CAUSE_NO_RECEIVE, COUNTER_RNR_NAKS },
+	{ OBSERVED_RETRY, CAUSE_TIMEOUT, COUNTER_TIMEOUTS },
+	{ OBSERVED_REQUEST_ERROR, CAUSE_NONE, COUNTER_REQUESTER_ERRORS },
+	{ OBSERVED_RESPONDER_ERROR, CAUSE_NONE, COUNTER_RESPONDER_ERRORS },
+};
+
+static void observe(struct observer *observer, const struct observation *observation)
+{
+	const struct device *device =
+		observation->device ? observation->device : observation->qp->device;
+	uint64_t *values = container_of(observer, struct counters, observer)->values[device->index];
+
+	if (observation->kind == OBSERVED_SEND) {
+		count_sent(values, observation->packet);
+	} else if (observation->kind == OBSERVED_RECEIVE) {
+		count_received(values, observation->packet);
+	} else {
+		for (size_t i = 0; i < ARRAY_SIZE(troubles); i++)
+			if (troubles[i].kind == observation->kind &&
+			    (!troubles[i].cause || troubles[i].cause == observation->cause))
+				values[troubles[i].counter]++;
+	}
+}
+
+void counters_start(struct counters *counters, struct hca *hca)
+{
+	counters->observer =
+		(struct observer){ BIT(OBSERVED_SEND) | BIT(OBSERVED_RECEIVE), .observe = observe };
+	for (size_t i = 0; i < ARRAY_SIZE(troubles); i++)
+		counters->observer.kinds |= BIT(troubles[i].kind);
+	observers_add(&hca->observers, &counters->observer);
+}

@@ -1,0 +1,55 @@
+#include "observe/text.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The length of the harmless character that starts here, or 0. */
+static size_t character_size(const uint8_t *bytes)
+{
+	static const uint32_t lowest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
+
+	if (bytes[0] < 0x80)
+		return bytes[0] >= ' ' && bytes[0] != 0x7f;
+	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+		return 0;
+
+	size_t size = 2 + (size_t)(bytes[0] >= 0xe0) + (size_t)(bytes[0] >= 0xf0);
+	uint32_t code = bytes[0] & (0x7fU >> size);
+	for (size_t i = 1; i < size; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3f);
+	}
+
+	int is_surrogate = code >= 0xd800 && code <= 0xdfff;
+	int reorders_text =
+		(code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+	return code >= lowest[size] && code <= 0x10ffff && !is_surrogate && !reorders_text ? size :
+											     0;
+}
+
+struct printable printable(const char *text)
+{
+	static const char ellipsis[] = "...";
+	struct printable result = { "" };
+	size_t used = 0;
+
+	while (*text) {
+		size_t size = character_size((const uint8_t *)text);
+
+		if (used + 4 + sizeof(ellipsis) > sizeof(result.text)) {
+			memcpy(result.text + used, ellipsis, sizeof(ellipsis));
+			break;
+		}
+		if (size) {
+			memcpy(result.text + used, text, size);
+			used += size;
+			text += size;
+		} else {
+			used += (size_t)snprintf(result.text + used, 5, "\\x%02x",
+						 (uint8_t)*text++);
+		}
+	}
+	return result;
+}
