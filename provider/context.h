@@ -1,0 +1,68 @@
+/*
+ * An open device, and what every kind of object needs from it: commands, shared memory and the
+ * doorbell. Errors are positive errno values, until a verb hands them to the program.
+ */
+#pragma once
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "abi/abi.h"
+#include "connection.h"
+#include "softhca/doorbell.h"
+
+#define COMPLETION_VECTORS 16
+
+struct mapping {
+	uint8_t *_Atomic base; /* NULL until this process needs it */
+	size_t size_bytes;
+};
+
+struct context {
+	struct verbs_context verbs;
+	uint64_t token;
+	int doorbell_fd;
+	struct softhca_doorbell *doorbell;
+	pthread_mutex_t arena_lock;
+	struct mapping arenas[SOFTHCA_MAX_ARENAS];
+};
+
+static inline struct context *to_context(struct ibv_context *verbs)
+{
+	return container_of(verbs, struct context, verbs.context);
+}
+
+struct verbs_context *context_open(struct ibv_device *device, int command_fd,
+				   const struct abi_ops *ops);
+void context_close(struct ibv_context *verbs);
+
+int context_call(struct ibv_context *verbs, struct softhca_command *command,
+		 struct softhca_reply *reply);
+int context_call_with_fd(struct ibv_context *verbs, struct softhca_command *command, int fd,
+			 struct softhca_reply *reply);
+/* `events_read` may be NULL for an object that has no events. */
+int context_destroy(struct ibv_context *verbs, uint32_t handle,
+		    struct softhca_events_read *events_read);
+
+/* Maps the arena if need be. Returns NULL if that fails. */
+void *context_locate(struct context *context, struct softhca_location location);
+/* A layout of no slots stands for a ring that doesn't exist. */
+int context_map_ring(struct context *context, const struct softhca_ring_layout *layout,
+		     struct softhca_ring *ring);
+
+void context_ring_doorbell(struct context *context, uint32_t bit);
+
+/* Waits until the program has acknowledged `read` events, or more. */
+void wait_for_acknowledgements(pthread_mutex_t *mutex, pthread_cond_t *condition,
+			       const uint32_t *acknowledged, uint32_t read);
+
+/* For a verb that returns a pointer. Frees `object`, which may be NULL. */
+void *fail_with(int error, void *object);
+
+/* For a verb that returns the error. Programs expect it in errno too. */
+static inline int result_of(int error)
+{
+	if (error)
+		errno = error;
+	return error;
+}

@@ -1,0 +1,173 @@
+#include "cq.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+#include "pd.h"
+
+struct ibv_cq *cq_create(struct ibv_context *context, int capacity,
+			 struct ibv_comp_channel *channel, int vector)
+{
+	struct softhca_command command = command_for(SOFTHCA_CREATE_CQ, 0);
+	struct softhca_reply reply;
+
+	if (vector < 0 || vector >= context->num_comp_vectors ||
+	    (channel && channel->context != context))
+		return fail_with(EINVAL, NULL);
+
+	struct cq *cq = calloc(1, sizeof(*cq));
+	command.cookie = (uintptr_t)cq;
+	command.cq.capacity = (uint32_t)capacity;
+	command.cq.has_channel = channel != NULL;
+	int error =
+		cq ? context_call_with_fd(context, &command, channel ? channel->fd : -1, &reply) :
+		     ENOMEM;
+	if (error)
+		return fail_with(error, cq);
+
+	error = context_map_ring(to_context(context), &reply.cq, &cq->ring);
+	if (error) {
+		context_destroy(context, reply.handle, NULL);
+		return fail_with(error, cq);
+	}
+	pthread_mutex_init(&cq->lock, NULL);
+	cq->verbs.handle = reply.handle;
+	cq->verbs.cqe = (int)reply.cq.capacity;
+	return &cq->verbs;
+}
+
+int cq_resize(struct ibv_cq *verbs, int capacity)
+{
+	struct softhca_command command = command_for(SOFTHCA_RESIZE_CQ, verbs->handle);
+	struct softhca_reply reply;
+	struct cq *cq = to_cq(verbs);
+
+	command.cq.capacity = (uint32_t)capacity;
+	pthread_mutex_lock(&cq->lock);
+	int error = context_call(verbs->context, &command, &reply);
+	if (!error)
+		error = context_map_ring(to_context(verbs->context), &reply.cq, &cq->ring);
+	verbs->cqe = (int)cq->ring.layout.capacity;
+	pthread_mutex_unlock(&cq->lock);
+	return result_of(error);
+}
+
+int cq_destroy(struct ibv_cq *verbs)
+{
+	struct softhca_events_read read;
+	struct cq *cq = to_cq(verbs);
+	int error = context_destroy(verbs->context, verbs->handle, &read);
+	if (error)
+		return error;
+
+	wait_for_acknowledgements(&verbs->mutex, &verbs->cond, &verbs->comp_events_completed,
+				  read.completion);
+	wait_for_acknowledgements(&verbs->mutex, &verbs->cond, &verbs->async_events_completed,
+				  read.async);
+	pd_unuse(cq->parent_domain);
+	pthread_mutex_destroy(&cq->lock);
+	free(cq);
+	return 0;
+}
+
+static void free_slots(struct cq *cq, const struct softhca_cqe *cqe)
+{
+	struct softhca_ring_header *queue =
+		context_locate(to_context(cq->verbs.context), cqe->queue);
+
+	/* An addition, because the CQEs of an SRQ come through many CQs, in any order. */
+	if (queue)
+		atomic_fetch_add_explicit(&queue->tail, cqe->slots, memory_order_release);
+}
+
+bool cq_take(struct cq *cq, struct softhca_cqe *cqe)
+{
+	struct softhca_ring_header *header = cq->ring.header;
+	uint32_t tail = atomic_load_explicit(&header->tail, memory_order_relaxed);
+
+	if (tail == atomic_load_explicit(&header->head, memory_order_acquire))
+		return false;
+	*cqe = *(struct softhca_cqe *)softhca_ring_slot(&cq->ring, tail);
+	atomic_store_explicit(&header->tail, tail + 1, memory_order_release);
+	free_slots(cq, cqe);
+	return true;
+}
+
+int cq_poll(struct ibv_cq *verbs, int wanted, struct ibv_wc *completions)
+{
+	struct cq *cq = to_cq(verbs);
+	struct softhca_cqe cqe;
+	int count = 0;
+
+	pthread_mutex_lock(&cq->lock);
+	while (count < wanted && cq_take(cq, &cqe))
+		completions[count++] = (struct ibv_wc){
+			.wr_id = cqe.wr_id,
+			.status = cqe.status,
+			.opcode = cqe.opcode,
+			.vendor_err = cqe.vendor_error,
+			.byte_len = cqe.length_bytes,
+			.imm_data = cqe_immediate(&cqe),
+			.qp_num = cqe.qpn,
+			.src_qp = cqe.source_qpn,
+			.wc_flags = cqe.flags,
+			.slid = cqe.source_lid,
+			.sl = cqe.service_level,
+		};
+	pthread_mutex_unlock(&cq->lock);
+
+	/* The adapter is a process too, and may be waiting for this very CPU. */
+	if (!count)
+		sched_yield();
+	return count;
+}
+
+/* Arming for any completion is not undone by arming for solicited ones. */
+int cq_arm(struct ibv_cq *verbs, int solicited_only)
+{
+	enum softhca_arming arming = solicited_only ? SOFTHCA_ARMED_SOLICITED : SOFTHCA_ARMED_ANY;
+	struct softhca_ring_header *header = to_cq(verbs)->ring.header;
+	uint64_t word = softhca_arm_word(arming, atomic_load(&header->head));
+	uint64_t before = atomic_load(&header->arm);
+
+	while (softhca_arm_kind(before) < arming &&
+	       !atomic_compare_exchange_weak(&header->arm, &before, word))
+		;
+	/* Pairs with the emulator's fence: either it sees the arming, or the next poll its CQE. */
+	atomic_thread_fence(memory_order_seq_cst);
+	return 0;
+}
+
+static bool is_from(const struct softhca_cqe *cqe, const struct softhca_ring *queue)
+{
+	return queue && !memcmp(&cqe->queue, &queue->layout.header, sizeof(cqe->queue));
+}
+
+/* The emulator writes only beyond the head, so the CQEs that stay are moved up towards it. */
+static void purge(struct cq *cq, const uint32_t *qpn, const struct softhca_ring *queue)
+{
+	struct softhca_ring_header *header = cq->ring.header;
+	uint32_t tail = atomic_load_explicit(&header->tail, memory_order_relaxed);
+	uint32_t index = atomic_load_explicit(&header->head, memory_order_acquire);
+	uint32_t new_tail = index;
+
+	while (index != tail) {
+		const struct softhca_cqe *cqe = softhca_ring_slot(&cq->ring, --index);
+
+		if (qpn ? cqe->qpn != *qpn : !is_from(cqe, queue))
+			memmove(softhca_ring_slot(&cq->ring, --new_tail), cqe, sizeof(*cqe));
+		else if (qpn && is_from(cqe, queue))
+			free_slots(cq, cqe);
+	}
+	atomic_store_explicit(&header->tail, new_tail, memory_order_release);
+}
+
+void cq_purge_qp(struct cq *cq, uint32_t qpn, const struct softhca_ring *srq)
+{
+	purge(cq, &qpn, srq);
+}
+
+void cq_purge_queue(struct cq *cq, const struct softhca_ring *queue)
+{
+	purge(cq, NULL, queue);
+}

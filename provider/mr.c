@@ -1,0 +1,144 @@
+#include "mr.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "pages.h"
+#include "pd.h"
+
+static int submit(struct ibv_pd *pd, struct softhca_command *command, struct softhca_reply *reply)
+{
+	struct softhca_reg_mr *request = &command->mr;
+	enum softhca_pages pages = SOFTHCA_PAGES_UNMAPPED;
+	int error = 0;
+
+	if (request->kind == SOFTHCA_MR_PLAIN && !(request->access & IBV_ACCESS_ON_DEMAND))
+		error = pages_inspect(request->address, request->length_bytes, &pages);
+	request->pd = pd->handle;
+	request->pages = pages;
+	return error ? error : context_call(pd->context, command, reply);
+}
+
+struct ibv_mr *mr_create(struct ibv_pd *pd, struct softhca_reg_mr request)
+{
+	struct softhca_command command = command_for(SOFTHCA_REG_MR, 0);
+	struct softhca_reply reply;
+	struct mr *mr = calloc(1, sizeof(*mr));
+
+	command.mr = request;
+	int error = mr ? submit(pd, &command, &reply) : ENOMEM;
+	if (error)
+		return fail_with(error, mr);
+
+	mr->request = command.mr;
+	mr->abi.verbs = (struct ibv_mr){ .context = pd->context,
+					 .pd = pd,
+					 .length = request.length_bytes,
+					 .handle = reply.handle,
+					 .lkey = reply.keys.lkey,
+					 .rkey = reply.keys.rkey };
+	mr->abi.type = request.kind == SOFTHCA_MR_PLAIN ? ABI_MR_PLAIN : ABI_MR_NULL;
+	mr->abi.access = (int)request.access;
+	pd_use(pd);
+	return &mr->abi.verbs;
+}
+
+struct ibv_mr *mr_register(struct ibv_pd *pd, void *address, size_t length_bytes, uint64_t iova,
+			   int access)
+{
+	return mr_create(pd, (struct softhca_reg_mr){ .address = (uintptr_t)address,
+						      .length_bytes = length_bytes,
+						      .iova = iova,
+						      .access = (uint32_t)access });
+}
+
+struct ibv_mr *mr_register_null(struct ibv_pd *pd)
+{
+	return mr_create(pd, (struct softhca_reg_mr){ .kind = SOFTHCA_MR_NULL,
+						      .length_bytes = SIZE_MAX,
+						      .access = IBV_ACCESS_LOCAL_WRITE });
+}
+
+int mr_reregister(struct abi_mr *abi, int changes, struct ibv_pd *pd, void *address,
+		  size_t length_bytes, int access)
+{
+	struct mr *mr = container_of(abi, struct mr, abi);
+	struct softhca_command command = command_for(SOFTHCA_REREG_MR, abi->verbs.handle);
+	struct softhca_reply reply;
+
+	if (!(changes & IBV_REREG_MR_CHANGE_PD))
+		pd = abi->verbs.pd;
+	if (!pd || pd->context != abi->verbs.context)
+		return result_of(EINVAL);
+
+	command.mr = mr->request;
+	if (changes & IBV_REREG_MR_CHANGE_TRANSLATION) {
+		command.mr.address = command.mr.iova = (uintptr_t)address;
+		command.mr.length_bytes = length_bytes;
+	}
+	if (changes & IBV_REREG_MR_CHANGE_ACCESS)
+		command.mr.access = (uint32_t)access;
+
+	int error = submit(pd, &command, &reply);
+	if (error)
+		return result_of(error);
+	mr->request = command.mr;
+	abi->access = (int)command.mr.access;
+	pd_unuse(abi->verbs.pd);
+	pd_use(pd);
+	return 0;
+}
+
+static int prefetch(uint64_t address, uint64_t length_bytes, bool for_writing)
+{
+	uint64_t into_page_bytes = address % (uint64_t)getpagesize();
+	enum softhca_pages pages;
+	int error = pages_inspect(address, length_bytes, &pages);
+	if (error)
+		return error;
+	if (pages < (for_writing ? SOFTHCA_PAGES_WRITABLE : SOFTHCA_PAGES_READABLE))
+		return EFAULT;
+
+	/* An old kernel refuses this. The pages then come in when they are used. */
+	madvise((void *)(uintptr_t)(address - into_page_bytes), into_page_bytes + length_bytes,
+		for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+	return 0;
+}
+
+int mr_advise(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+	      struct ibv_sge *ranges, uint32_t range_count)
+{
+	struct softhca_command command = command_for(SOFTHCA_ADVISE_MR, pd->handle);
+	struct softhca_reply reply;
+	int error = 0;
+
+	if ((uint32_t)advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+		return result_of(EOPNOTSUPP);
+	if ((flags & ~IBV_ADVISE_MR_FLAG_FLUSH) || !range_count)
+		return result_of(EINVAL);
+
+	command.advise.for_writing = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
+	for (uint32_t i = 0; i < range_count && !error; i++) {
+		command.advise.range = ranges[i];
+		error = context_call(pd->context, &command, &reply);
+		if (error || advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+			continue;
+
+		/* Without FLUSH the advice is taken in the background, where no failure is seen. */
+		int failure = prefetch(reply.address, ranges[i].length, command.advise.for_writing);
+		error = flags & IBV_ADVISE_MR_FLAG_FLUSH ? failure : 0;
+	}
+	return result_of(error);
+}
+
+int mr_deregister(struct abi_mr *abi)
+{
+	int error = context_destroy(abi->verbs.context, abi->verbs.handle, NULL);
+	if (error)
+		return error;
+
+	pd_unuse(abi->verbs.pd);
+	free(container_of(abi, struct mr, abi));
+	return 0;
+}

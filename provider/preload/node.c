@@ -1,0 +1,103 @@
+/*
+ * The device nodes, and libibverbs' two other calls into the kernel.
+ *
+ * An open node is the reading end of a marked pipe: see softhca/environment.h. Writing to that
+ * fails with EBADF, and only then does write() look at what the descriptor is.
+ */
+#include <linux/netlink.h>
+#include <rdma/ib_user_verbs.h>
+#include <sys/socket.h>
+#include <sys/sysmacros.h>
+
+#include "preload.h"
+#include "softhca/environment.h"
+#include "softhca/event_pipe.h"
+
+void node_disguise(mode_t *mode, dev_t *device)
+{
+	if (!softhca_is_node(*mode))
+		return;
+	*device = makedev(SOFTHCA_NODE_MAJOR,
+			  SOFTHCA_NODE_FIRST_MINOR + (*mode & SOFTHCA_NODE_NUMBER));
+	*mode = S_IFCHR | 0666;
+}
+
+/* `status` has been disguised. Returns -1 if it is no node. */
+static int number_of(const struct stat *status)
+{
+	if (!S_ISCHR(status->st_mode) || major(status->st_rdev) != SOFTHCA_NODE_MAJOR)
+		return -1;
+	return (int)minor(status->st_rdev) - SOFTHCA_NODE_FIRST_MINOR;
+}
+
+bool node_open(const char *path, int flags, int *fd)
+{
+	int saved_errno = errno;
+	struct stat status;
+	int number = stat(path, &status) ? -1 : number_of(&status);
+	int ends[2];
+
+	errno = saved_errno;
+	if (number < 0)
+		return false;
+
+	*fd = -1;
+	if (pipe2(ends, flags & (O_CLOEXEC | O_NONBLOCK)))
+		return true;
+
+	int error = fchmod(ends[0], SOFTHCA_NODE_MARK | (mode_t)number) ? errno : 0;
+	close(ends[1]);
+	if (error) {
+		close(ends[0]);
+		errno = error;
+	} else {
+		*fd = ends[0];
+	}
+	return true;
+}
+
+/* ibv_create_comp_channel is the one verb that libibverbs doesn't ask the provider about. */
+static int run_verbs_command(const void *bytes, size_t size_bytes)
+{
+	struct {
+		struct ib_uverbs_cmd_hdr header;
+		struct ib_uverbs_create_comp_channel body;
+	} command;
+	int fd;
+
+	if (size_bytes != sizeof(command))
+		return EOPNOTSUPP;
+	memcpy(&command, bytes, sizeof(command));
+	if (command.header.command != IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL)
+		return EOPNOTSUPP;
+
+	int error = softhca_event_pipe_create(&fd);
+	if (!error)
+		((struct ib_uverbs_create_comp_channel_resp *)(uintptr_t)command.body.response)
+			->fd = (uint32_t)fd;
+	return error;
+}
+
+INTERPOSE(ssize_t, write, (int fd, const void *bytes, size_t size_bytes))
+{
+	int saved_errno = errno;
+	ssize_t written = NEXT(write)(fd, bytes, size_bytes);
+	struct stat status;
+
+	if (written >= 0 || errno != EBADF || fstat(fd, &status) || number_of(&status) < 0)
+		return written;
+
+	int error = run_verbs_command(bytes, size_bytes);
+	errno = error ? error : saved_errno;
+	return error ? -1 : (ssize_t)size_bytes;
+}
+
+/* libibverbs asks netlink first, and on a host with ib_core loaded would never look at sysfs. */
+INTERPOSE(int, socket, (int domain, int type, int protocol))
+{
+	if (domain == AF_NETLINK && protocol == NETLINK_RDMA) {
+		errno = EPROTONOSUPPORT;
+		return -1;
+	}
+	return NEXT(socket)(domain, type, protocol);
+}

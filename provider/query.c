@@ -1,0 +1,65 @@
+#include "query.h"
+
+#include <time.h>
+
+#define CLOCK_KHZ 1000000
+
+#define ODP_DATAGRAM (IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV)
+#define ODP_CONNECTED (ODP_DATAGRAM | IBV_ODP_SUPPORT_WRITE)
+#define ODP_RELIABLE (ODP_CONNECTED | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC)
+
+int query_device(struct ibv_context *verbs, const struct ibv_query_device_ex_input *input,
+		 struct ibv_device_attr_ex *attributes, size_t size_bytes)
+{
+	struct softhca_command command = command_for(SOFTHCA_QUERY_DEVICE, 0);
+	struct softhca_reply reply;
+	int error = input && input->comp_mask ? EINVAL : context_call(verbs, &command, &reply);
+	if (error)
+		return result_of(error);
+
+	struct ibv_device_attr_ex all = {
+		.orig_attr = reply.device.attributes,
+		.odp_caps = { IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+			      { ODP_RELIABLE, ODP_CONNECTED, ODP_DATAGRAM } },
+		.xrc_odp_caps = ODP_RELIABLE & ~IBV_ODP_SUPPORT_RECV,
+		.completion_timestamp_mask = UINT64_MAX,
+		.hca_core_clock = CLOCK_KHZ,
+		.device_cap_flags_ex = reply.device.attributes.device_cap_flags,
+		.max_dm_size = reply.device.max_dm_bytes,
+		.phys_port_cnt_ex = reply.device.attributes.phys_port_cnt,
+	};
+	memset(attributes, 0, size_bytes);
+	memcpy(attributes, &all, MIN(size_bytes, sizeof(all)));
+	return 0;
+}
+
+int query_port(struct ibv_context *verbs, uint8_t port, struct ibv_port_attr *attributes)
+{
+	struct softhca_command command = command_for(SOFTHCA_QUERY_PORT, 0);
+	struct softhca_reply reply;
+
+	command.port = port;
+	int error = context_call(verbs, &command, &reply);
+	if (!error)
+		*attributes = reply.port;
+	return result_of(error);
+}
+
+uint64_t clock_now_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+/* As on ConnectX, the raw count of ticks is all in tv_nsec. */
+int query_clock(struct ibv_context *verbs, struct ibv_values_ex *values)
+{
+	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
+		return result_of(EINVAL);
+	if (values->comp_mask)
+		values->raw_clock =
+			(struct timespec){ .tv_nsec = (long)clock_now_ns(CLOCK_MONOTONIC) };
+	return 0;
+}

@@ -1,0 +1,55 @@
+#include "receive.h"
+
+#include "srq.h"
+
+static int write_wqe(struct work_queue *queue, uint32_t index, const struct ibv_recv_wr *request)
+{
+	int error = work_queue_admit(queue, index);
+	if (error)
+		return error;
+	if ((uint32_t)request->num_sge > queue->ring.layout.max_sge)
+		return EINVAL;
+
+	struct softhca_recv_wqe *wqe = softhca_ring_slot(&queue->ring, index);
+	*wqe = (struct softhca_recv_wqe){ .wr_id = request->wr_id,
+					  .sge_count = (uint32_t)request->num_sge };
+	if (request->num_sge)
+		memcpy(wqe + 1, request->sg_list, wqe->sge_count * sizeof(struct ibv_sge));
+	return 0;
+}
+
+static int post(struct work_queue *queue, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
+{
+	int error = 0;
+
+	pthread_mutex_lock(&queue->lock);
+	uint32_t first = work_queue_head(queue);
+	uint32_t head = first;
+	for (; request && !(error = write_wqe(queue, head, request)); request = request->next)
+		head++;
+	if (head != first)
+		work_queue_publish(queue, head);
+	pthread_mutex_unlock(&queue->lock);
+
+	if (error && refused)
+		*refused = request;
+	return result_of(error);
+}
+
+int receive_post(struct ibv_qp *verbs, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
+{
+	struct qp *qp = to_qp(verbs);
+	int error = post(&qp->rq, request, refused);
+
+	/* Pairs with ring_set_mode(): either the flush sees these WQEs, or this sees the flush. */
+	atomic_thread_fence(memory_order_seq_cst);
+	if (work_queue_mode(&qp->rq) == SOFTHCA_QUEUE_FLUSHING)
+		context_ring_doorbell(to_context(verbs->context), qp->doorbell_bit);
+	return error;
+}
+
+int receive_post_to_srq(struct ibv_srq *verbs, struct ibv_recv_wr *request,
+			struct ibv_recv_wr **refused)
+{
+	return post(&to_srq(verbs)->queue, request, refused);
+}

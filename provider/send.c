@@ -1,0 +1,180 @@
+#include "send.h"
+
+#include <endian.h>
+#include <sched.h>
+
+#define KEPT_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
+
+int send_begin_wqe(struct qp *qp, uint32_t index, uint64_t wr_id, uint32_t opcode, uint32_t flags,
+		   struct softhca_send_wqe **begun)
+{
+	int error = work_queue_admit(&qp->sq, index);
+	if (error)
+		return error;
+	if (!softhca_can_send(qp->abi.verbs.qp_type, opcode) || (flags & IBV_SEND_IP_CSUM))
+		return EINVAL;
+
+	*begun = softhca_ring_slot(&qp->sq.ring, index);
+	**begun = (struct softhca_send_wqe){ .wr_id = wr_id,
+					     .opcode = opcode,
+					     .flags = flags & KEPT_FLAGS };
+	return 0;
+}
+
+int send_set_list(const struct qp *qp, struct softhca_send_wqe *wqe, const struct ibv_sge *sges,
+		  size_t sge_count)
+{
+	if (sge_count > qp->cap.max_send_sge)
+		return EINVAL;
+	wqe->sge_count = sge_count;
+	if (sge_count)
+		memcpy(wqe + 1, sges, sge_count * sizeof(*sges));
+	return 0;
+}
+
+int send_add_inline(const struct qp *qp, struct softhca_send_wqe *wqe, const void *data,
+		    size_t length_bytes)
+{
+	if (wqe->opcode == IBV_WR_RDMA_READ || wqe->opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
+	    wqe->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+		return EINVAL;
+
+	/* Any slot has room for an atomic write's word, since it has room for an SGE. */
+	size_t limit_bytes =
+		wqe->opcode == SOFTHCA_WR_ATOMIC_WRITE ? sizeof(uint64_t) : qp->cap.max_inline_data;
+	if (length_bytes > limit_bytes - wqe->inline_bytes)
+		return ENOMEM;
+
+	if (length_bytes)
+		memcpy((uint8_t *)(wqe + 1) + wqe->inline_bytes, data, length_bytes);
+	wqe->inline_bytes += length_bytes;
+	wqe->flags |= IBV_SEND_INLINE;
+	return 0;
+}
+
+int send_set_destination(const struct qp *qp, struct softhca_send_wqe *wqe, const struct ibv_ah *ah,
+			 uint32_t qpn, uint32_t qkey)
+{
+	if (!ah || qp->abi.verbs.qp_type != IBV_QPT_UD)
+		return EINVAL;
+	wqe->datagram.ah_handle = ah->context == qp->abi.verbs.context ? ah->handle : 0;
+	wqe->datagram.qpn = qpn;
+	wqe->datagram.qkey = qkey;
+	return 0;
+}
+
+int send_set_bind(struct softhca_send_wqe *wqe, const struct ibv_mw *mw, uint32_t rkey,
+		  const struct ibv_mw_bind_info *bind, enum ibv_mw_type window_type)
+{
+	if (!mw || (bind->length && !bind->mr))
+		return EINVAL;
+	wqe->bind = (struct softhca_bind){
+		.address = bind->addr,
+		.length_bytes = bind->length,
+		.window_rkey = mw->rkey,
+		.new_rkey = rkey,
+		.mr_lkey = bind->length ? bind->mr->lkey : 0,
+		.access = bind->mw_access_flags,
+		.window_type = window_type,
+	};
+	return 0;
+}
+
+void send_submit(struct qp *qp, uint32_t head)
+{
+	uint32_t first = work_queue_head(&qp->sq);
+
+	if (head == first) {
+		pthread_mutex_unlock(&qp->sq.lock);
+		return;
+	}
+
+	bool was_idle =
+		first == atomic_load_explicit(&qp->sq.ring.header->fetched, memory_order_relaxed);
+	work_queue_publish(&qp->sq, head);
+	pthread_mutex_unlock(&qp->sq.lock);
+	context_ring_doorbell(to_context(qp->abi.verbs.context), qp->doorbell_bit);
+	/* A program may spin on memory next, and never give up the CPU that the emulator needs. */
+	if (was_idle)
+		sched_yield();
+}
+
+static int set_operands(const struct qp *qp, struct softhca_send_wqe *wqe,
+			const struct ibv_send_wr *request)
+{
+	bool is_swap = request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+
+	wqe->immediate =
+		request->opcode == IBV_WR_SEND_WITH_INV || request->opcode == IBV_WR_LOCAL_INV ?
+			request->invalidate_rkey :
+			be32toh(request->imm_data);
+	if (qp->abi.verbs.qp_type == IBV_QPT_XRC_SEND)
+		wqe->srq_number = request->qp_type.xrc.remote_srqn;
+	if (qp->abi.verbs.qp_type == IBV_QPT_UD)
+		return send_set_destination(qp, wqe, request->wr.ud.ah, request->wr.ud.remote_qpn,
+					    request->wr.ud.remote_qkey);
+
+	if (is_swap || request->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
+		wqe->remote.address = request->wr.atomic.remote_addr;
+		wqe->remote.rkey = request->wr.atomic.rkey;
+		wqe->remote.swap_or_add =
+			is_swap ? request->wr.atomic.swap : request->wr.atomic.compare_add;
+		wqe->remote.compare = is_swap ? request->wr.atomic.compare_add : 0;
+	} else {
+		wqe->remote.address = request->wr.rdma.remote_addr;
+		wqe->remote.rkey = request->wr.rdma.rkey;
+	}
+	return 0;
+}
+
+static int set_data(const struct qp *qp, struct softhca_send_wqe *wqe,
+		    const struct ibv_send_wr *request)
+{
+	if (!(request->send_flags & IBV_SEND_INLINE))
+		return send_set_list(qp, wqe, request->sg_list, (size_t)request->num_sge);
+
+	int error = (uint32_t)request->num_sge > qp->cap.max_send_sge ? EINVAL : 0;
+	for (int i = 0; i < request->num_sge && !error; i++)
+		error = send_add_inline(qp, wqe, (const void *)(uintptr_t)request->sg_list[i].addr,
+					request->sg_list[i].length);
+	return error;
+}
+
+static int write_wqe(struct qp *qp, uint32_t index, const struct ibv_send_wr *request,
+		     enum ibv_mw_type window_type)
+{
+	struct softhca_send_wqe *wqe;
+	int error = send_begin_wqe(qp, index, request->wr_id, request->opcode, request->send_flags,
+				   &wqe);
+	if (error)
+		return error;
+
+	if (request->opcode == IBV_WR_BIND_MW)
+		return send_set_bind(wqe, request->bind_mw.mw, request->bind_mw.rkey,
+				     &request->bind_mw.bind_info, window_type);
+	error = set_operands(qp, wqe, request);
+	return error || request->opcode == IBV_WR_LOCAL_INV ? error : set_data(qp, wqe, request);
+}
+
+int send_post_list(struct ibv_qp *verbs, struct ibv_send_wr *request, struct ibv_send_wr **refused,
+		   enum ibv_mw_type window_type)
+{
+	struct qp *qp = to_qp(verbs);
+	int error = 0;
+
+	pthread_mutex_lock(&qp->sq.lock);
+	uint32_t head = work_queue_head(&qp->sq);
+	for (; request && !(error = write_wqe(qp, head, request, window_type));
+	     request = request->next)
+		head++;
+	send_submit(qp, head);
+
+	if (error && refused)
+		*refused = request;
+	return result_of(error);
+}
+
+int send_post(struct ibv_qp *verbs, struct ibv_send_wr *request, struct ibv_send_wr **refused)
+{
+	return send_post_list(verbs, request, refused, IBV_MW_TYPE_2);
+}
