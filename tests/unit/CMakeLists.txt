@@ -1,0 +1,15 @@
+# Each test_*.c is a program. harness/ gives the core plain memory, a link and a virtual clock.
+file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.c)
+add_library(unit_harness STATIC ${harness_sources})
+target_include_directories(unit_harness PUBLIC .)
+target_link_libraries(unit_harness PUBLIC softhca_emulator PkgConfig::CMOCKA)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS test_*.c)
+foreach(source ${unit_sources})
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX REPLACE "^test_" "unit_" name ${name})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE unit_harness)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 300)
+endforeach()
