@@ -1,5 +1,5 @@
 # The core does no I/O. It is a library of its own, with no libev, and unit tests drive it directly.
-file(GLOB core_sources CONFIGURE_DEPENDS wire/*.c hca/*.c transport/*.c)
+file(GLOB core_sources CONFIGURE_DEPENDS wire/*.c hca/*.c transport/*.c cm/*.c)
 add_library(softhca_core STATIC ${core_sources})
 target_include_directories(softhca_core PUBLIC .)
 target_link_libraries(softhca_core PUBLIC softhca_flags softhca_sanitizers PkgConfig::ISAL)

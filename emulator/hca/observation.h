@@ -25,6 +25,7 @@ enum observation_kind {
 	OBSERVED_RESPONDER_ERROR, /* qp, cause; packet if it is still at hand */
 	OBSERVED_COMPLETION,	  /* cq, qp, cqe */
 	OBSERVED_ASYNC_EVENT,	  /* object; `found` is the event type */
+	OBSERVED_CM_EVENT, /* cm_id; `name` and `found` are the event type, `error` its status */
 };
 
 struct observation {
@@ -36,6 +37,7 @@ struct observation {
 	const struct object *object;
 	const struct qp *qp;
 	const struct cq *cq;
+	const struct cm_id *cm_id;
 	const struct request *request;
 	const struct packet *packet;
 	const struct datagram *datagram;

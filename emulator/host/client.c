@@ -90,6 +90,7 @@ static int detach(struct call *call)
 		    has_hung_up(other->socket_watcher.fd))
 			client_close(other);
 	}
+	cm_host_close_abandoned(emulator->cm_host);
 	call->reply->emulator_leaves = emulator_leave_if_last(emulator, call->client);
 	return 0;
 }
@@ -120,6 +121,10 @@ static int dispatch(struct call *call)
 		return detach(call);
 	case SOFTHCA_REFRESH_COUNTERS:
 		return sysfs_write_counters(&emulator->folder, emulator->hca, &emulator->counters);
+	case SOFTHCA_OPEN_CM_CHANNEL:
+		return cm_host_open_channel(call);
+	case SOFTHCA_CM_CALL:
+		return cm_host_call(call);
 	case SOFTHCA_HELLO:
 		return hello(call);
 	default:

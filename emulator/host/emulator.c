@@ -22,7 +22,8 @@ static bool create_adapter(struct emulator *emulator)
 	const struct shape *shape = &emulator->settings.shape;
 
 	emulator->loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV);
-	if (!emulator->loop || hca_create(random_token(), &emulator->hca))
+	if (!emulator->loop || hca_create(random_token(), &emulator->hca) ||
+	    cm_host_create(emulator, &emulator->cm_host))
 		return COMPLAIN("cannot start the emulator: out of memory or file descriptors");
 
 	struct hca *hca = emulator->hca;
@@ -207,6 +208,7 @@ bool emulator_leave_if_last(struct emulator *emulator, const struct client *clie
 	const struct client *first = LIST_FIRST(&emulator->clients);
 
 	if (emulator->leaves_when_unused && LIST_EMPTY(&emulator->contexts) &&
+	    !cm_host_has_channels(emulator->cm_host) &&
 	    (!first || (first == client && !LIST_NEXT(first, link))))
 		emulator->stopping = true;
 	return emulator->stopping;
@@ -223,6 +225,8 @@ void emulator_stop(struct emulator *emulator)
 		next_context = LIST_NEXT(context, link);
 		user_context_close(context);
 	}
+	if (emulator->cm_host)
+		cm_host_destroy(emulator->cm_host);
 	if (emulator->udp)
 		udp_destroy(emulator->udp);
 	if (emulator->capture.spool)

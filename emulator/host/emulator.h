@@ -3,6 +3,7 @@
 
 #include "fabric/udp.h"
 #include "host/client.h"
+#include "host/cm_host.h"
 #include "host/folder.h"
 #include "host/system.h"
 #include "host/user_context.h"
@@ -17,6 +18,7 @@ struct emulator {
 	struct hca *hca;
 	struct fabric fabric;
 	struct udp *udp; /* or NULL */
+	struct cm_host *cm_host;
 
 	ev_io listener;
 	ev_timer listener_pause;

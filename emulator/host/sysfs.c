@@ -12,6 +12,7 @@
 
 #define VERBS_CLASS "sys/class/infiniband_verbs"
 #define UVERBS_ABI_VERSION 6
+#define RDMA_CM_ABI_VERSION 4
 
 /* Writes files below one place, and keeps the first error. */
 struct writer {
@@ -191,6 +192,15 @@ static void put_verbs_class(struct writer *writer, const struct hca *hca)
 		name_devices_in_listing_order(writer, hca);
 }
 
+static void put_rdma_cm(struct writer *writer)
+{
+	snprintf(writer->place, sizeof(writer->place), "sys/class/misc/rdma_cm");
+	put(writer, "abi_version", "%d", RDMA_CM_ABI_VERSION);
+	put(writer, "dev", "%u:%u", SOFTHCA_NODE_MAJOR,
+	    SOFTHCA_NODE_FIRST_MINOR + SOFTHCA_NODE_RDMA_CM);
+	make_node(writer, "dev/infiniband/rdma_cm", SOFTHCA_NODE_RDMA_CM);
+}
+
 int sysfs_create(const struct folder *folder, const struct hca *hca)
 {
 	struct writer writer = { .folder = folder };
@@ -200,6 +210,7 @@ int sysfs_create(const struct folder *folder, const struct hca *hca)
 		put_port(&writer, &hca->devices[i]);
 	}
 	put_verbs_class(&writer, hca);
+	put_rdma_cm(&writer);
 	return writer.error;
 }
 

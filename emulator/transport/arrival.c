@@ -5,8 +5,6 @@
 #include "transport/transport.h"
 #include "transport/ud.h"
 
-#define PKEY_FULL_MEMBER 0x8000
-
 /* The partitions must be the same, and two limited members can't talk to each other. */
 static bool pkeys_match(uint16_t a, uint16_t b)
 {
@@ -108,7 +106,9 @@ void transport_receive(struct device *device, const struct packet *packet)
 	struct qp *qp = id_table_find(&device->hca->qps, packet->destination_qpn);
 
 	OBSERVE(device->hca, OBSERVED_RECEIVE, .device = device, .packet = packet);
-	if (qp && qp->device == device && !address_is_multicast(&packet->route.destination))
+	if (packet->destination_qpn == QPN_MANAGEMENT)
+		management_receive(device, packet);
+	else if (qp && qp->device == device && !address_is_multicast(&packet->route.destination))
 		deliver(qp, packet, NULL);
 	else if (packet->destination_qpn != QPN_MULTICAST || !deliver_to_groups(device, packet))
 		OBSERVE(device->hca, OBSERVED_DROP, .device = device, .packet = packet,

@@ -15,6 +15,7 @@ int transport_create(struct hca *hca, struct transport **created)
 		return ENOMEM;
 
 	TAILQ_INIT(&transport->scheduled);
+	management_init(&transport->management);
 	window_init(&transport->window, hca);
 	dma_init(&transport->placement.dma, TO_PROCESS);
 	dma_init(&transport->burst.dma, FROM_PROCESS);
@@ -24,6 +25,7 @@ int transport_create(struct hca *hca, struct transport **created)
 
 void transport_destroy(struct transport *transport)
 {
+	management_finish(&transport->management);
 	free(transport);
 }
 
@@ -92,16 +94,23 @@ static void take_turn(struct qp *qp, struct burst *burst)
 const struct burst *transport_pull(struct hca *hca)
 {
 	struct burst *burst = &hca->transport->burst;
-	struct qp *qp = TAILQ_FIRST(&hca->transport->scheduled);
-	if (!qp)
+	struct qp *qp = NULL;
+
+	if (!transport_is_busy(hca))
 		return NULL;
 
-	transport_unschedule(qp);
-	burst_begin(burst, qp->device);
-	take_turn(qp, burst);
-	cq_publish_all(hca);
+	/* QP 1 goes first, so that a connection's first data doesn't overtake its RTU. */
+	if (hca->transport->management.waiting_count) {
+		management_take_turn(hca, burst);
+	} else {
+		qp = TAILQ_FIRST(&hca->transport->scheduled);
+		transport_unschedule(qp);
+		burst_begin(burst, qp->device);
+		take_turn(qp, burst);
+		cq_publish_all(hca);
+	}
 	for (uint32_t i = 0; i < burst->count; i++)
-		OBSERVE(hca, OBSERVED_SEND, .device = qp->device, .qp = qp,
+		OBSERVE(hca, OBSERVED_SEND, .device = burst->device, .qp = qp,
 			.packet = &burst->packets[i]);
 	return burst;
 }

@@ -11,12 +11,14 @@
 
 #include "hca/qp.h"
 #include "transport/burst.h"
+#include "transport/management.h"
 #include "transport/placement.h"
 #include "transport/window.h"
 
 struct transport {
 	TAILQ_HEAD(, qp) scheduled;
-	uint32_t scheduled_count;
+	uint32_t scheduled_count; /* those, and QP 1 if it has something to send */
+	struct management management;
 	struct window window;
 	struct placement placement;
 	struct burst burst;
@@ -33,7 +35,7 @@ void transport_reset(struct qp *qp);
 
 static inline bool transport_is_busy(const struct hca *hca)
 {
-	return !TAILQ_EMPTY(&hca->transport->scheduled);
+	return hca->transport->scheduled_count;
 }
 
 /* Notes how much a context's scheduled QPs have posted, and tells if any still works on that. */

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "softhca/cm.h"
 #include "softhca/ring.h"
 
 #define SOFTHCA_NAME_BYTES 64
@@ -19,6 +20,8 @@ enum softhca_opcode {
 	SOFTHCA_DETACH,
 	/* From the preload library. */
 	SOFTHCA_REFRESH_COUNTERS,
+	SOFTHCA_OPEN_CM_CHANNEL, /* sends the writing end of its pipe */
+	SOFTHCA_CM_CALL,
 	/* From the provider. */
 	SOFTHCA_HELLO,	      /* sends /proc/self/mem */
 	SOFTHCA_OPEN_CONTEXT, /* sends the async event pipe; gets the doorbell socket */
@@ -126,6 +129,7 @@ struct softhca_command {
 		uint8_t room[488];
 		struct softhca_attach attach;
 		struct softhca_hello hello;
+		struct softhca_cm_call cm;
 		char device_name[SOFTHCA_NAME_BYTES];
 		uint32_t arena;
 		uint32_t port;
@@ -172,6 +176,7 @@ struct softhca_reply {
 		uint8_t room[496];
 		uint64_t run;
 		uint32_t emulator_leaves;
+		struct softhca_cm_response cm;
 		struct {
 			uint64_t token;
 			struct softhca_location doorbell;
