@@ -1,0 +1,142 @@
+"""Gives each test a network and a folder of its own, and checks that it leaves nothing behind."""
+
+import atexit
+import contextlib
+import functools
+import os
+import random
+import shutil
+import signal
+import tempfile
+import unittest
+from pathlib import Path
+
+from . import network
+from .host import Host
+from .process import give_to_user, living_children, wait_until
+
+SOURCE = Path(__file__).resolve().parents[3]
+BUILD = SOURCE / os.environ.get("BUILD", "build")
+VETH = "veth0"
+
+
+def make_folder():
+    """In /tmp, which any user can reach and whose path leaves room for a socket's name."""
+    folder = Path(tempfile.mkdtemp(prefix="hca-test-", dir="/tmp"))
+    give_to_user(folder)
+    return folder
+
+
+def install(folder):
+    """Copies the command and its libraries."""
+    for part in "bin", "lib/softhca":
+        shutil.copytree(BUILD / part, folder / part)
+    for path in folder, *folder.rglob("*"):
+        give_to_user(path)
+    return folder
+
+
+@functools.cache
+def installation():
+    """The build may lie where the user that runs the programs can't go."""
+    folder = make_folder()
+    atexit.register(shutil.rmtree, folder)
+    return install(folder)
+
+
+class TestCase(unittest.TestCase):
+    """`host` runs commands in `folder`, with softhca on PATH and its emulators in `runtime`."""
+
+    def setUp(self):
+        network.adopt_orphans()
+        self.folder = make_folder()
+        self.addCleanup(shutil.rmtree, self.folder)
+        self.runtime = self.folder / "run"
+        self.runtime.mkdir()
+        give_to_user(self.runtime)
+        self.environment = {
+            "PATH": f"{installation()}/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+            "HOME": str(self.folder),
+            "XDG_RUNTIME_DIR": str(self.runtime),
+            # An emulator in the background has no stderr.
+            "ASAN_OPTIONS": f"log_path={self.folder}/sanitizer",
+            "UBSAN_OPTIONS": f"log_path={self.folder}/sanitizer",
+        }
+        self.processes = []
+        self.addCleanup(self._end_processes)
+        self.host = Host(self, None) if network.why_no_namespaces() else self._new_host()
+        # On a shared network, random addresses keep tests apart.
+        self.subnet = "127.0.0" if self.host.namespace else \
+            f"127.{random.randrange(1, 255)}.{random.randrange(128)}"
+
+    def _new_host(self):
+        namespace = network.Namespace()
+        self.addCleanup(namespace.close)
+        return Host(self, namespace)
+
+    def _end_processes(self):
+        for process in self.processes:
+            process.discard()
+        try:
+            self.assert_nothing_is_left()
+        finally:
+            while strays := living_children(os.getpid()):
+                for pid in strays:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
+        for report in self.folder.glob("sanitizer.*"):
+            self.fail(report.read_text())
+
+    def assert_nothing_is_left(self):
+        wait_until(lambda: not living_children(os.getpid()), "every process to end")
+        self.assertEqual(os.listdir(self.runtime), [])
+
+    def need_own_network(self):
+        if network.why_no_namespaces():
+            self.skipTest(network.why_no_namespaces())
+
+    def two_hosts(self):
+        """`host` and another, joined by the interface veth0."""
+        self.need_own_network()
+        with self.host.entered():
+            hosts = self.host, self._new_host()
+        hosts[0].namespace.link_to(hosts[1].namespace, VETH)
+        for number, host in enumerate(hosts, 1):
+            host.address, host.address6 = f"192.0.2.{number}", f"2001:db8::{number}"
+            host.namespace.configure(f"ip address add {host.address}/24 dev {VETH}")
+            host.namespace.configure(f"ip address add {host.address6}/64 dev {VETH} nodad")
+        return hosts
+
+    def one_emulator(self, options=""):
+        """The server's and the client's side, which are the same."""
+        return (self.host.emulator(options),) * 2
+
+    def two_emulators(self, options=""):
+        """The server's and the client's side, with UDP over loopback between them."""
+        addresses = f"{self.subnet}.2", f"{self.subnet}.3"
+        return [self.host.emulator(f"--address {ip} {options}", ip) for ip in addresses]
+
+    def run_pair(self, sides, server, client=None, packets=1):
+        """Runs a server and, once it listens, its client. Returns the two finished processes.
+
+        In the commands, {port} is a free TCP port and {server} the server's address. The client's
+        is by default the server's with that address added. At least `packets` must have gone from
+        either side to the other.
+        """
+        near, far = sides
+        fields = {"port": near.host.free_port(), "server": near.address}
+        first = near.start(server.format(**fields))
+        first.wait_for(lambda: near.host.is_listening(fields["port"]), "the listening port")
+        before = [side.hold().counters() for side in sides]
+        second = far.start((client or server + " {server}").format(**fields))
+        try:
+            second.finish()
+        except AssertionError as error:
+            self.fail(f"{error}\nits server: {first}")
+        first.finish()
+        for side, earlier in zip(sides, before):
+            now = side.counters()
+            moved = sum(now[name] - earlier[name]
+                        for name in ("port_xmit_packets", "port_rcv_packets"))
+            self.assertGreaterEqual(moved, packets * (2 if near is far else 1), second)
+        return first, second

@@ -1,0 +1,113 @@
+"""The processes that a test starts, and waiting for them."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+# Only a test that fails waits this long.
+PATIENCE_S = 60
+NOBODY = 65534
+AS_ORDINARY_USER = dict(user=NOBODY, group=NOBODY, extra_groups=[]) if os.geteuid() == 0 else {}
+
+
+def wait_until(condition, what):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what}")
+        time.sleep(0.005)
+    return value
+
+
+def words(*parts):
+    """A command line. A string is split as by a shell; the items of a list stay whole."""
+    result = []
+    for part in parts:
+        if isinstance(part, str):
+            result += shlex.split(part)
+        elif isinstance(part, (list, tuple)):
+            result += map(str, part)
+        else:
+            result.append(str(part))
+    return result
+
+
+def give_to_user(path):
+    if AS_ORDINARY_USER:
+        os.chown(path, NOBODY, NOBODY)
+
+
+def process_status(pid):
+    """The fields of /proc/PID/status; none if the process has gone."""
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text(errors="replace").splitlines()
+    except OSError:
+        return {}
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def living_children(parent):
+    statuses = ((int(pid), process_status(pid)) for pid in os.listdir("/proc") if pid.isdigit())
+    return [pid for pid, status in statuses
+            if status.get("PPid") == str(parent) and not status["State"].startswith("Z")]
+
+
+class Process(subprocess.Popen):
+    """A command that is never root. Its output can be read at any time, as `out` and `err`."""
+
+    def __init__(self, arguments, **options):
+        self._files = {name: tempfile.TemporaryFile() for name in ("stdout", "stderr")}
+        super().__init__(arguments, **{"stdin": subprocess.PIPE, "start_new_session": True,
+                                       **self._files, **AS_ORDINARY_USER, **options})
+
+    def _text(self, name):
+        fd = self._files[name].fileno()
+        return os.pread(fd, os.fstat(fd).st_size, 0).decode(errors="backslashreplace")
+
+    @property
+    def out(self):
+        return self._text("stdout")
+
+    @property
+    def err(self):
+        return self._text("stderr")
+
+    def __str__(self):
+        return f"{shlex.join(self.args)} (status {self.poll()})\n{self.out}{self.err}"
+
+    def wait_for(self, condition, what):
+        """Fails at once if the process ends first."""
+        def check():
+            has_ended = self.poll() is not None
+            value = condition()
+            if has_ended and not value:
+                raise AssertionError(f"ended before {what}: {self}")
+            return value
+
+        return wait_until(check, f"{what} of {shlex.join(self.args)}")
+
+    def wait_for_output(self, text):
+        self.wait_for(lambda: text in self.out + self.err, f"the output {text!r}")
+        return self
+
+    def finish(self, status=0, patience_s=PATIENCE_S):
+        """Ends its input and waits for it. With a `status` of None, any will do."""
+        if self.stdin:
+            self.stdin.close()
+        try:
+            self.wait(patience_s)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"still running: {self}") from None
+        if status is not None and self.returncode != status:
+            raise AssertionError(f"expected status {status}: {self}")
+        return self
+
+    def discard(self):
+        self.kill()
+        self.finish(status=None)
+        for file in self._files.values():
+            file.close()
