@@ -3,6 +3,7 @@
 from harness import TestCase
 
 ITERATIONS = 100
+IBV_WC_RETRY_EXC_ERR = 12
 
 
 class Benchmarks:
@@ -55,6 +56,15 @@ class Benchmarks:
 
     def test_read_with_paging_on_demand(self):
         self.measure("ib_read_bw --odp", counter="rx_read_requests")
+
+    def test_a_writer_whose_peer_is_killed_runs_out_of_retries(self):
+        near, far = self.sides()
+        command = "ib_write_bw -F -s 64 -t 1 --duration 600 -p {port}"
+        server, port = near.listen(command)
+        client = far.start(command.format(port=port), near.address)
+        near.hold().wait_for_counter("rx_write_requests", 1)
+        server.kill()
+        self.assertIn(f"Failed status {IBV_WC_RETRY_EXC_ERR}:", client.finish(status=1).err)
 
 
 class InOneEmulator(Benchmarks, TestCase):

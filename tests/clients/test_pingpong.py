@@ -61,6 +61,9 @@ class InOneEmulator(PingPongs, TestCase):
 class BetweenTwoEmulators(PingPongs, TestCase):
     sides = TestCase.two_emulators
 
+    def test_rc_works_on_another_udp_port(self):
+        self.exchange("ibv_rc_pingpong -g 0 -c", "--port 14791")
+
 
 class BetweenTwoDevices(TestCase):
     def test_each_device_counts_its_own_side(self):
@@ -74,9 +77,8 @@ class BetweenTwoDevices(TestCase):
 
 class WithoutAGid(TestCase):
     def test_the_finding_names_both_cures_on_the_side_that_failed(self):
-        emulator, port = self.host.emulator(), self.host.free_port()
-        server = emulator.start("ibv_rc_pingpong -p", port)
-        server.wait_for(lambda: self.host.is_listening(port), "the listening port")
+        emulator = self.host.emulator()
+        server, port = emulator.listen("ibv_rc_pingpong -p {port}")
         client = emulator.run("ibv_rc_pingpong -p", port, "127.0.0.1", status=1)
         server.finish(status=1)
         self.assertEqual(server.err.count("softhca: missing-grh: ibv_modify_qp"), 1)

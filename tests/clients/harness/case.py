@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import network
 from .host import Host
-from .process import give_to_user, living_children, wait_until
+from .process import give_to_user, living_children, stop_ignoring_signals, wait_until
 
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = SOURCE / os.environ.get("BUILD", "build")
@@ -49,6 +49,7 @@ class TestCase(unittest.TestCase):
 
     def setUp(self):
         network.adopt_orphans()
+        stop_ignoring_signals()
         self.folder = make_folder()
         self.addCleanup(shutil.rmtree, self.folder)
         self.runtime = self.folder / "run"
@@ -76,6 +77,8 @@ class TestCase(unittest.TestCase):
 
     def _end_processes(self):
         for process in self.processes:
+            process.terminate()
+        for process in self.processes:
             process.discard()
         try:
             self.assert_nothing_is_left()
@@ -90,6 +93,16 @@ class TestCase(unittest.TestCase):
     def assert_nothing_is_left(self):
         wait_until(lambda: not living_children(os.getpid()), "every process to end")
         self.assertEqual(os.listdir(self.runtime), [])
+
+    def write(self, name, data, mode=0o644):
+        """A file in `folder` that belongs to the user who runs the programs."""
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(data)
+        path.chmod(mode)
+        give_to_user(path.parent)
+        give_to_user(path)
+        return path
 
     def need_own_network(self):
         if network.why_no_namespaces():
@@ -120,15 +133,13 @@ class TestCase(unittest.TestCase):
         """Runs a server and, once it listens, its client. Returns the two finished processes.
 
         In the commands, {port} is a free TCP port and {server} the server's address. The client's
-        is by default the server's with that address added. At least `packets` must have gone from
-        either side to the other.
+        is by default the server's with that address added. At least `packets` must pass each
+        side's port, so that a program can't succeed by another way, such as TCP.
         """
         near, far = sides
-        fields = {"port": near.host.free_port(), "server": near.address}
-        first = near.start(server.format(**fields))
-        first.wait_for(lambda: near.host.is_listening(fields["port"]), "the listening port")
+        first, port = near.listen(server)
         before = [side.hold().counters() for side in sides]
-        second = far.start((client or server + " {server}").format(**fields))
+        second = far.start((client or server + " {server}").format(port=port, server=near.address))
         try:
             second.finish()
         except AssertionError as error:

@@ -36,6 +36,10 @@ class Host:
     def emulator(self, options="", address=None):
         return Emulator(self, options, address or self.address)
 
+    def serve(self, options=""):
+        """`softhca serve`, once it is ready."""
+        return self.start("softhca serve", options).wait_for_output("softhca: serving")
+
     def free_port(self, kind=socket.SOCK_STREAM):
         with self.entered(), socket.socket(type=kind) as probe:
             probe.bind(("127.0.0.1", 0))
@@ -68,12 +72,28 @@ class Emulator:
     def run(self, *program, status=0, **options):
         return self.start(*program, **options).finish(status)
 
+    def listen(self, server):
+        """Starts a server with a free {port}. Returns it and the port, once it listens there."""
+        port = self.host.free_port()
+        process = self.start(server.format(port=port, server=self.address))
+        process.wait_for(lambda: self.host.is_listening(port), "the listening port")
+        return process, port
+
     def hold(self):
         """Keeps it, and so its counters, from one run to the next."""
         if not self.holder:
-            self.holder = self.start("sh -c 'echo $SOFTHCA_EMULATOR; exec cat'")
-            self.holder.wait_for_output(os.fspath(self.host.test.runtime))
+            self.holder = self.start("sh -c 'echo attached; exec cat'").wait_for_output("attached")
         return self
+
+    def folder(self):
+        """Two emulators are the same one if they have the same folder."""
+        return Path(self.run("printenv SOFTHCA_EMULATOR").out.strip())
+
+    def devices(self):
+        return self.run("ls", SYSFS).out.split()
+
+    def sysfs(self, name, device="softhca0"):
+        return self.run(f"cat {SYSFS}/{device}/{name}").out.strip()
 
     def release(self):
         self.holder.finish()

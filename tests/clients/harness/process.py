@@ -1,7 +1,9 @@
 """The processes that a test starts, and waiting for them."""
 
+import contextlib
 import os
 import shlex
+import signal
 import subprocess
 import tempfile
 import time
@@ -56,6 +58,13 @@ def living_children(parent):
             if status.get("PPid") == str(parent) and not status["State"].startswith("Z")]
 
 
+def stop_ignoring_signals():
+    """A caller such as nohup hands ignored signals down to every program. Handled ones reset."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 class Process(subprocess.Popen):
     """A command that is never root. Its output can be read at any time, as `out` and `err`."""
 
@@ -107,6 +116,8 @@ class Process(subprocess.Popen):
         return self
 
     def discard(self):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.wait(PATIENCE_S)
         self.kill()
         self.finish(status=None)
         for file in self._files.values():
