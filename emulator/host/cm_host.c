@@ -1,32 +1,185 @@
 #include "host/cm_host.h"
 
-#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 
-int cm_host_create(struct emulator *emulator, struct cm_host **created)
+#include "cm/commands.h"
+#include "host/cm_network.h"
+#include "host/emulator.h"
+#include "softhca/environment.h"
+#include "softhca/event_pipe.h"
+#include "transport/transport.h"
+
+/* Any pipe has room for this many. More are put in as these are taken. */
+#define MAX_TOKENS 256
+
+struct cm_host {
+	struct emulator *emulator;
+	struct cm *cm;
+	struct host_network network;
+	LIST_HEAD(, host_channel) channels;
+};
+
+struct host_channel {
+	struct cm_channel core;
+	struct cm_host *host;
+	/* The pipe's writing end, which shows an error once nobody holds the other. */
+	ev_io watcher;
+	uint64_t inode;
+	LIST_ENTRY(host_channel) link;
+};
+
+/*
+ * Makes the pipe hold a token for each event. A program may have read a token and not yet asked
+ * for its event. Then this leaves one too many, until that call comes and brings it here again.
+ */
+static void update_tokens(struct cm_channel *core)
 {
-	*created = NULL;
-	return 0;
+	int fd = container_of(core, struct host_channel, core)->watcher.fd;
+	int wanted = (int)MIN(core->event_count, MAX_TOKENS);
+	char tokens[MAX_TOKENS] = { 0 };
+	int held, reading_end;
+
+	if (fd < 0 || ioctl(fd, FIONREAD, &held))
+		return;
+	if (held < wanted) {
+		(void)!write(fd, tokens, (size_t)(wanted - held));
+	} else if (held > wanted && !softhca_pipe_reopen(fd, O_RDONLY | O_NONBLOCK, &reading_end)) {
+		(void)!read(reading_end, tokens, (size_t)MIN(held - wanted, MAX_TOKENS));
+		close(reading_end);
+	}
 }
 
-void cm_host_destroy(struct cm_host *host)
+static void close_channel(struct host_channel *channel)
 {
+	ev_io_stop(channel->host->emulator->loop, &channel->watcher);
+	close(channel->watcher.fd);
+	channel->watcher.fd = -1;
+	cm_channel_close(&channel->core);
+	LIST_REMOVE(channel, link);
+	free(channel);
+}
+
+static void on_last_close(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	close_channel(container_of(watcher, struct host_channel, watcher));
 }
 
 int cm_host_open_channel(struct call *call)
 {
-	return EOPNOTSUPP;
+	struct cm_host *host = call->client->emulator->cm_host;
+	struct stat status;
+
+	/* A descriptor that was sent and didn't arrive found the emulator's table full. */
+	if (call->fd_in < 0)
+		return EMFILE;
+	if (fstat(call->fd_in, &status) || !softhca_is_node(status.st_mode) ||
+	    fcntl(call->fd_in, F_SETFL, O_NONBLOCK))
+		return EBADF;
+
+	struct host_channel *channel = calloc(1, sizeof(*channel));
+	if (!channel)
+		return ENOMEM;
+	cm_channel_open(&channel->core, host->cm, update_tokens);
+	channel->host = host;
+	channel->inode = status.st_ino;
+	ev_io_init(&channel->watcher, on_last_close, call->fd_in, EV_READ);
+	ev_io_start(host->emulator->loop, &channel->watcher);
+	LIST_INSERT_HEAD(&host->channels, channel, link);
+	call->fd_in = -1;
+	return 0;
+}
+
+static struct cm_channel *find_channel(const struct cm_host *host, uint64_t inode)
+{
+	struct host_channel *channel;
+
+	LIST_FOREACH(channel, &host->channels, link)
+		if (channel->inode == inode)
+			return &channel->core;
+	return NULL;
 }
 
 int cm_host_call(struct call *call)
 {
-	return EOPNOTSUPP;
+	const struct cm_host *host = call->client->emulator->cm_host;
+	const struct softhca_cm_call *request = &call->command->cm;
+	struct cm_caller caller = {
+		.channel = find_channel(host, request->channel),
+		.old_channel =
+			request->old_channel ? find_channel(host, request->old_channel) : NULL,
+		.pid = call->client->pid,
+	};
+
+	/* The channel was opened with an earlier emulator of the same name. */
+	if (!caller.channel)
+		return EIO;
+
+	int error = cm_command_run(&caller, request, &call->reply->cm);
+	if (error)
+		update_tokens(caller.channel);
+	return error;
+}
+
+static bool is_abandoned(const struct host_channel *channel)
+{
+	struct pollfd pipe = { .fd = channel->watcher.fd };
+
+	return poll(&pipe, 1, 0) > 0;
+}
+
+static void close_channels(struct cm_host *host, bool only_abandoned)
+{
+	struct host_channel *next;
+
+	for (struct host_channel *channel = LIST_FIRST(&host->channels); channel; channel = next) {
+		next = LIST_NEXT(channel, link);
+		if (!only_abandoned || is_abandoned(channel))
+			close_channel(channel);
+	}
 }
 
 void cm_host_close_abandoned(struct cm_host *host)
 {
+	close_channels(host, true);
 }
 
 bool cm_host_has_channels(const struct cm_host *host)
 {
-	return false;
+	return !LIST_EMPTY(&host->channels);
+}
+
+int cm_host_create(struct emulator *emulator, struct cm_host **created)
+{
+	struct cm_host *host = calloc(1, sizeof(*host));
+	if (!host)
+		return ENOMEM;
+
+	host->emulator = emulator;
+	cm_network_init(&host->network, emulator);
+
+	int error = cm_create(emulator->hca, &host->network.network, random_token(), &host->cm);
+	if (error)
+		free(host);
+	else
+		*created = host;
+	return error;
+}
+
+struct cm *cm_host_core(const struct cm_host *host)
+{
+	return host->cm;
+}
+
+void cm_host_destroy(struct cm_host *host)
+{
+	struct emulator *emulator = host->emulator;
+
+	close_channels(host, false);
+	while (emulator->hca->transport->management.waiting_count)
+		fabric_run_round(&emulator->fabric);
+	cm_destroy(host->cm);
+	free(host);
 }

@@ -9,6 +9,8 @@ int cm_host_create(struct emulator *emulator, struct cm_host **created);
 /* Closes every channel, and sends the peers what that calls for. */
 void cm_host_destroy(struct cm_host *host);
 
+struct cm *cm_host_core(const struct cm_host *host);
+
 int cm_host_open_channel(struct call *call);
 int cm_host_call(struct call *call);
 

@@ -46,6 +46,8 @@ bool node_open(const char *path, int flags, int *fd)
 		return true;
 
 	int error = fchmod(ends[0], SOFTHCA_NODE_MARK | (mode_t)number) ? errno : 0;
+	if (!error && number == SOFTHCA_NODE_RDMA_CM)
+		error = rdma_cm_open_channel(ends[1]);
 	close(ends[1]);
 	if (error) {
 		close(ends[0]);
@@ -87,7 +89,9 @@ INTERPOSE(ssize_t, write, (int fd, const void *bytes, size_t size_bytes))
 	if (written >= 0 || errno != EBADF || fstat(fd, &status) || number_of(&status) < 0)
 		return written;
 
-	int error = run_verbs_command(bytes, size_bytes);
+	int error = number_of(&status) == SOFTHCA_NODE_RDMA_CM ?
+			    rdma_cm_run_command(fd, status.st_ino, bytes, size_bytes) :
+			    run_verbs_command(bytes, size_bytes);
 	errno = error ? error : saved_errno;
 	return error ? -1 : (ssize_t)size_bytes;
 }

@@ -43,6 +43,13 @@ const char *preload_redirect_to_read(const char *path, struct path_buffer *buffe
 /* One command, on a connection of its own. Returns an errno value. */
 int preload_call(const struct softhca_command *command, int fd, struct softhca_reply *reply);
 
+/* The token of the run that owns this process, or 0. */
+uint64_t preload_run(void);
+
+/* These return an errno value too. */
+int rdma_cm_open_channel(int writing_end);
+int rdma_cm_run_command(int fd, uint64_t inode, const void *bytes, size_t size_bytes);
+
 /* Returns false if the redirected path is no device node. Otherwise `*fd` is open()'s result. */
 bool node_open(const char *path, int flags, int *fd);
 /* Makes a stand-in for a device node look like a character device. */

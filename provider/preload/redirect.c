@@ -5,14 +5,24 @@
 #include "softhca/socket.h"
 
 static char folder[sizeof(((struct sockaddr_un *)0)->sun_path)];
+static uint64_t run;
 
 /* The program may change its environment later. */
-static __attribute__((constructor)) void remember_folder(void)
+static __attribute__((constructor)) void remember_environment(void)
 {
 	const char *value = getenv(SOFTHCA_ENV_FOLDER);
+	const char *token = getenv(SOFTHCA_ENV_RUN);
+	int saved_errno = errno;
 
 	if (value && strlen(value) < sizeof(folder))
 		memcpy(folder, value, strlen(value) + 1);
+	run = token ? strtoull(token, NULL, 16) : 0;
+	errno = saved_errno;
+}
+
+uint64_t preload_run(void)
+{
+	return run;
 }
 
 void *preload_find_next(void *_Atomic *next, const char *name)
@@ -48,7 +58,7 @@ const char *preload_redirect(const char *path, struct path_buffer *buffer)
 	if (!path || path[0] != '/' || !is_kernels(path))
 		return path;
 	if (!folder[0])
-		remember_folder();
+		remember_environment();
 	if (!folder[0] || strlen(folder) + strlen(path) >= sizeof(buffer->path))
 		return path;
 	memcpy(stpcpy(buffer->path, folder), path, strlen(path) + 1);

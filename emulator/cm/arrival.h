@@ -1,0 +1,12 @@
+/*
+ * The CM messages that arrive on QP 1: which connection each is for, and what it does there.
+ *
+ * Anyone can send one. A message counts only if it comes from the address that the connection was
+ * made with, and a request takes memory only while its listener's backlog has room.
+ */
+#pragma once
+
+#include "cm/cm.h"
+
+enum cause cm_arrival_receive(struct management_agent *agent, struct device *device,
+			      const struct packet *packet);

@@ -1,0 +1,130 @@
+/* What librdmacm writes to /dev/infiniband/rdma_cm, passed on to the emulator: see softhca/cm.h. */
+#include <errno.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <rdma/rdma_user_cm.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "preload.h"
+#include "softhca/environment.h"
+
+/* A thread that is cancelled while it waits for an event must not be in the middle of a call. */
+static int call(const struct softhca_command *command, int fd, struct softhca_reply *reply)
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	int error = preload_call(command, fd, reply);
+	pthread_setcancelstate(cancel_state, NULL);
+	return error;
+}
+
+int rdma_cm_open_channel(int writing_end)
+{
+	struct softhca_command command = { .opcode = SOFTHCA_OPEN_CM_CHANNEL, .room = { 0 } };
+	struct softhca_reply reply;
+
+	return call(&command, writing_end, &reply);
+}
+
+/* The read blocks, or is interrupted or cancelled, just as the kernel's wait would be. */
+static int get_event(int fd, const struct softhca_command *command, struct softhca_reply *reply)
+{
+	int error;
+
+	do {
+		char token;
+		ssize_t taken = read(fd, &token, sizeof(token));
+
+		if (taken <= 0)
+			return taken ? errno : EIO;
+		error = call(command, -1, reply);
+	} while (error == EAGAIN); /* The event was withdrawn, or another thread has it. */
+	return error;
+}
+
+/* Adds what the command only refers to, which the emulator can't reach. */
+static int add_referents(struct softhca_cm_call *request)
+{
+	if (request->command == RDMA_USER_CM_CMD_SET_OPTION) {
+		struct rdma_ucm_set_option option;
+
+		memcpy(&option, request->body, sizeof(option));
+		if (!option.optval)
+			return option.optlen ? EFAULT : EINVAL;
+		memcpy(request->option_value, (void *)(uintptr_t)option.optval,
+		       MIN(option.optlen, sizeof(request->option_value)));
+	} else if (request->command == RDMA_USER_CM_CMD_MIGRATE_ID) {
+		struct rdma_ucm_migrate_id migration;
+		struct stat status;
+
+		memcpy(&migration, request->body, sizeof(migration));
+		if (fstat((int)migration.fd, &status))
+			return ENOENT;
+		request->old_channel = status.st_ino;
+	}
+	return 0;
+}
+
+/* Every command that has a response begins with the pointer to it, but for one. */
+static void *response_of(const struct softhca_cm_call *request)
+{
+	size_t offset = request->command == RDMA_USER_CM_CMD_CREATE_ID ?
+				offsetof(struct rdma_ucm_create_id, response) :
+				0;
+	uint64_t pointer;
+
+	memcpy(&pointer, request->body + offset, sizeof(pointer));
+	return (void *)(uintptr_t)pointer;
+}
+
+static int read_request(const void *bytes, size_t size_bytes, struct softhca_cm_call *request)
+{
+	struct rdma_ucm_cmd_hdr header;
+
+	if (size_bytes < sizeof(header))
+		return EINVAL;
+	memcpy(&header, bytes, sizeof(header));
+	if (header.in > size_bytes - sizeof(header))
+		return EINVAL;
+
+	request->run = preload_run();
+	strncpy(request->program, program_invocation_short_name, sizeof(request->program) - 1);
+	request->command = header.cmd;
+	request->body_bytes = MIN(header.in, sizeof(request->body));
+	request->response_room_bytes = header.out;
+	memcpy(request->body, (const char *)bytes + sizeof(header), request->body_bytes);
+	return header.out && !response_of(request) ? EFAULT : add_referents(request);
+}
+
+/* What was in an emulator that has gone counts as destroyed, with no events to wait for. */
+static bool succeeds_without_emulator(const struct softhca_cm_call *request)
+{
+	return request->command == RDMA_USER_CM_CMD_DESTROY_ID ||
+	       request->command == RDMA_USER_CM_CMD_LEAVE_MCAST;
+}
+
+int rdma_cm_run_command(int fd, uint64_t inode, const void *bytes, size_t size_bytes)
+{
+	struct softhca_command command = { .opcode = SOFTHCA_CM_CALL, .room = { 0 } };
+	struct softhca_cm_call *request = &command.cm;
+	struct softhca_reply reply = { .room = { 0 } };
+
+	request->channel = inode;
+	int error = read_request(bytes, size_bytes, request);
+	if (error)
+		return error;
+
+	error = request->command == RDMA_USER_CM_CMD_GET_EVENT ? get_event(fd, &command, &reply) :
+								 call(&command, -1, &reply);
+	if (error == EIO && succeeds_without_emulator(request)) {
+		reply.cm = (struct softhca_cm_response){ .size_bytes = sizeof(
+								 struct rdma_ucm_destroy_id_resp) };
+		error = 0;
+	}
+	if (!error && request->response_room_bytes)
+		memcpy(response_of(request), reply.cm.bytes,
+		       MIN(reply.cm.size_bytes, request->response_room_bytes));
+	return error;
+}
