@@ -29,11 +29,46 @@ function(add_verbs_test name)
   add_verbs_runs(${name} ${ARGN})
 endfunction()
 
-foreach(name rc rc_errors rc_retries posting qp_states cq async_events)
+foreach(name rc rc_errors rc_retries posting qp_states cq async_events threads buffers mr windows uc ud
+             srq xrc extended scale)
   add_verbs_test(${name})
 endforeach()
+add_verbs_test(device WIRES auto)
+add_verbs_test(population WIRES auto)
+add_verbs_test(preload WIRES auto)
+add_verbs_test(migration OPTIONS --devices 3)
+add_verbs_test(infiniband OPTIONS --devices 2 --link infiniband)
+add_verbs_test(processes OPTIONS --limit max_pd=16,max_mr=16,max_cq=16,max_qp=16)
 
-foreach(name rc)
+string(JOIN , low_limits max_pd=5 max_mr=6 max_mw=7 max_ah=8 max_cq=9 max_srq=10 max_xrcd=11
+       max_qp=12 max_qp_wr=128 max_sge=5 max_inline_data=100 max_qp_rd_atom=4 max_cqe=300
+       max_srq_wr=50 max_srq_sge=6 max_msg_sz=5000 max_mr_size=512K max_dm_size=4K memlock=1M
+       max_mcast_grp=2 max_mcast_qp_attach=3)
+add_verbs_test(limits OPTIONS --limit ${low_limits})
+
+foreach(name rc ud)
   add_verbs_runs(${name} VARIANT two_devices OPTIONS --devices 2)
   add_verbs_runs(${name} VARIANT infiniband OPTIONS --devices 2 --link infiniband)
 endforeach()
+
+# The emulator's second way of reaching a program's memory.
+add_verbs_program(without_process_vm without_process_vm.c)
+foreach(name rc buffers)
+  add_verbs_runs(${name} VARIANT proc_mem WRAPPER $<TARGET_FILE:verbs_without_process_vm>)
+endforeach()
+add_verbs_runs(processes VARIANT proc_mem WRAPPER $<TARGET_FILE:verbs_without_process_vm>
+               OPTIONS --limit max_pd=16,max_mr=16,max_cq=16,max_qp=16)
+
+# A program with AddressSanitizer has to work with a softhca that has none.
+if(NOT SOFTHCA_SANITIZE)
+  include(CheckLinkerFlag)
+  check_linker_flag(C -fsanitize=address SOFTHCA_HAVE_ASAN)
+  if(SOFTHCA_HAVE_ASAN)
+    add_verbs_program(buffers_asan buffers.c)
+    target_compile_options(verbs_buffers_asan PRIVATE -fsanitize=address)
+    target_link_options(verbs_buffers_asan PRIVATE -fsanitize=address)
+    add_verbs_runs(buffers_asan)
+  else()
+    message(STATUS "The compiler has no AddressSanitizer, so verbs.buffers_asan is not built")
+  endif()
+endif()
