@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -32,6 +33,21 @@ static void close_from(int first)
 		close((int)fd);
 }
 
+/*
+ * No key or hang-up of the terminal may reach a shared emulator. setsid() would see to that too,
+ * but Linux schedules each session as a group, and a yield doesn't pass the CPU between groups.
+ */
+static void leave_terminal(void)
+{
+	int terminal = open("/dev/tty", O_RDWR | O_NOCTTY | O_CLOEXEC);
+
+	setpgid(0, 0);
+	if (terminal < 0)
+		return;
+	ioctl(terminal, TIOCNOTTY);
+	close(terminal);
+}
+
 /* It keeps stderr until it is ready, to say why it can't start. */
 static _Noreturn void become_emulator(int connection)
 {
@@ -40,7 +56,7 @@ static _Noreturn void become_emulator(int connection)
 
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	setsid();
+	leave_terminal();
 	dup2(connection, SPAWNED_FD);
 	fcntl(SPAWNED_FD, F_SETFD, 0);
 	close_from(SPAWNED_FD + 1);

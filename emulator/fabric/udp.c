@@ -114,6 +114,7 @@ static int open_socket(struct udp *udp, struct device *device, const struct in6_
 
 static void close_socket(struct udp_socket *socket)
 {
+	memset(socket->udp->busy, 0, sizeof(socket->udp->busy));
 	ev_io_stop(socket->udp->loop, &socket->watcher);
 	close(socket->watcher.fd);
 	free(socket);

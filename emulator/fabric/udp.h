@@ -17,3 +17,6 @@ int udp_create(struct fabric *fabric, struct ev_loop *loop, uint16_t port, struc
 void udp_destroy(struct udp *udp);
 
 int udp_listen(struct udp *udp, struct device *device, const struct device_address *address);
+
+/* Reads the sockets that were busy last, without asking the event loop. Says if any packet came. */
+bool udp_poll(struct udp *udp);

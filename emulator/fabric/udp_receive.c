@@ -61,8 +61,8 @@ static void deliver(const struct udp_socket *socket, struct mmsghdr *message)
 	} while (offset_bytes < message->msg_len);
 }
 
-/* Returns true if more may be waiting. */
-static bool receive_batch(struct udp_socket *socket)
+/* Returns how many messages came. */
+static uint32_t receive_batch(struct udp_socket *socket)
 {
 	struct mmsghdr messages[UDP_BATCH_MESSAGES];
 	struct iovec slots[UDP_BATCH_MESSAGES];
@@ -84,7 +84,7 @@ static bool receive_batch(struct udp_socket *socket)
 
 	int count = recvmmsg(socket->watcher.fd, messages, wanted, 0, NULL);
 	if (count <= 0)
-		return false;
+		return 0;
 
 	size_t total_bytes = 1;
 	for (int i = 0; i < count; i++) {
@@ -93,13 +93,37 @@ static bool receive_batch(struct udp_socket *socket)
 	}
 	transport_settle(socket->udp->fabric->hca);
 	socket->receive_batch = MIN(UDP_BATCH_MESSAGES, BATCH_BYTES * (size_t)count / total_bytes);
-	return (uint32_t)count == wanted;
+	return (uint32_t)count;
+}
+
+static bool receive(struct udp_socket *socket)
+{
+	for (int batches = 0; batches < MAX_BATCHES; batches++) {
+		uint32_t wanted = socket->receive_batch;
+		uint32_t count = receive_batch(socket);
+
+		if (count < wanted)
+			return count || batches;
+	}
+	return true;
 }
 
 void udp_receive(struct ev_loop *loop, ev_io *watcher, int events)
 {
 	struct udp_socket *socket = container_of(watcher, struct udp_socket, watcher);
+	struct udp_socket **busy = socket->udp->busy;
 
-	for (int i = 0; i < MAX_BATCHES && receive_batch(socket); i++)
-		;
+	if (receive(socket) && busy[0] != socket) {
+		busy[1] = busy[0];
+		busy[0] = socket;
+	}
+}
+
+bool udp_poll(struct udp *udp)
+{
+	bool received = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(udp->busy) && udp->busy[i]; i++)
+		received |= receive(udp->busy[i]);
+	return received;
 }

@@ -44,6 +44,8 @@ struct udp {
 	uint16_t port;
 	LIST_HEAD(, udp_socket) sockets;
 
+	struct udp_socket *busy[2]; /* the last two that received anything, or NULL */
+
 	struct udp_socket *sender; /* of the trains that wait */
 	struct train trains[UDP_BATCH_MESSAGES];
 	uint32_t train_count;

@@ -1,9 +1,13 @@
 /*
- * The emulator's main loop, and when it sleeps.
+ * The emulator's main loop, and how it shares the CPUs.
  *
  * After its last work the emulator lingers: it keeps looking at the doorbells, and yields the CPU
  * between looks. A program that posts meanwhile needs no system call. Then it says in each doorbell
  * that it sleeps, and blocks, using no CPU until a socket or a timer wakes it.
+ *
+ * Yielding only works among threads that yield back. A compiler, or a program that spins on memory,
+ * keeps the CPU for milliseconds. When that happens the emulator stops lingering for a while,
+ * because a thread that wakes from sleep may take the CPU, and one that has yielded may not.
  */
 #include <sched.h>
 
@@ -11,14 +15,22 @@
 #include "transport/transport.h"
 
 #define LINGER_NS (200 * NS_PER_US)
-/* While there is work in memory and no UDP socket, a look at the sockets can wait this long. */
-#define LOOK_AT_SOCKETS_NS (20 * NS_PER_US)
+#define SLOW_YIELD_NS (500 * NS_PER_US)
+/* Doubled each time that lingering is tried again and fails at once. */
+#define SHORTEST_ABSTENTION_NS (2 * NS_PER_MS)
+#define LONGEST_ABSTENTION_NS (256 * NS_PER_MS)
+/* A look at all the sockets costs as much as a small message, so it is rare unless it pays. */
+#define LOOK_INTERVAL_NS (200 * NS_PER_US)
+#define EAGER_LOOKS_NS (30 * NS_PER_US)
 
 struct engine {
 	struct emulator *emulator;
 	ev_timer alarm;
 	uint64_t last_work_ns;
+	uint64_t last_callback_ns;
 	uint64_t last_look_ns;
+	uint64_t abstention_ns;
+	uint64_t abstain_until_ns;
 };
 
 static void on_alarm(struct ev_loop *loop, ev_timer *timer, int events)
@@ -33,8 +45,9 @@ static void run_callbacks(struct ev_loop *loop)
 
 	if (!ev_pending_count(loop))
 		return;
-	engine->last_work_ns = engine->emulator->hca->now_ns = monotonic_ns();
+	engine->emulator->hca->now_ns = monotonic_ns();
 	ev_invoke_pending(loop);
+	engine->last_work_ns = engine->last_callback_ns = monotonic_ns();
 }
 
 static void sleep_until_woken(struct engine *engine)
@@ -56,19 +69,57 @@ static void sleep_until_woken(struct engine *engine)
 	ev_timer_stop(emulator->loop, &engine->alarm);
 	LIST_FOREACH(context, &emulator->contexts, link)
 		softhca_doorbell_wake(context->core.doorbell);
+	engine->last_look_ns = monotonic_ns();
+}
+
+static bool may_yield(const struct engine *engine, uint64_t now_ns)
+{
+	return now_ns >= engine->abstain_until_ns;
+}
+
+static void yield(struct engine *engine, uint64_t now_ns)
+{
+	sched_yield();
+
+	uint64_t back_ns = monotonic_ns();
+	if (back_ns - now_ns < SLOW_YIELD_NS)
+		return;
+	if (now_ns - engine->abstain_until_ns < engine->abstention_ns)
+		engine->abstention_ns = MIN(2 * engine->abstention_ns, LONGEST_ABSTENTION_NS);
+	else
+		engine->abstention_ns = SHORTEST_ABSTENTION_NS;
+	engine->abstain_until_ns = back_ns + engine->abstention_ns;
+}
+
+static void rest(struct engine *engine)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	if (now_ns < engine->last_work_ns + LINGER_NS && may_yield(engine, now_ns))
+		yield(engine, now_ns);
+	else
+		sleep_until_woken(engine);
 }
 
 /* A timer fires only after a look at the sockets that began past its deadline. */
-static void look_at_sockets(struct engine *engine, uint64_t now_ns)
+static void listen_to_world(struct engine *engine)
 {
-	struct hca *hca = engine->emulator->hca;
+	struct emulator *emulator = engine->emulator;
+	uint64_t now_ns = emulator->hca->now_ns = monotonic_ns();
+	bool is_eager = now_ns < engine->last_callback_ns + EAGER_LOOKS_NS && !emulator->udp &&
+			may_yield(engine, now_ns);
 
-	engine->last_look_ns = now_ns;
-	ev_run(engine->emulator->loop, EVRUN_NOWAIT);
-	timer_expire_due(&hca->timers, now_ns);
+	if (is_eager || now_ns > engine->last_look_ns + LOOK_INTERVAL_NS ||
+	    now_ns >= timer_next_deadline(&emulator->hca->timers)) {
+		engine->last_look_ns = now_ns;
+		ev_run(emulator->loop, EVRUN_NOWAIT);
+		timer_expire_due(&emulator->hca->timers, now_ns);
+	} else if (emulator->udp && may_yield(engine, now_ns) && udp_poll(emulator->udp)) {
+		engine->last_work_ns = now_ns;
+	}
 }
 
-static bool work(struct engine *engine)
+static void work(struct engine *engine)
 {
 	struct emulator *emulator = engine->emulator;
 	struct user_context *context;
@@ -76,10 +127,10 @@ static bool work(struct engine *engine)
 	LIST_FOREACH(context, &emulator->contexts, link)
 		context_answer_doorbell(&context->core);
 	if (!transport_is_busy(emulator->hca))
-		return false;
+		return;
 	emulator->hca->now_ns = monotonic_ns();
 	fabric_run_round(&emulator->fabric);
-	return true;
+	engine->last_work_ns = monotonic_ns();
 }
 
 void emulator_run(struct emulator *emulator)
@@ -90,20 +141,11 @@ void emulator_run(struct emulator *emulator)
 	ev_set_userdata(emulator->loop, &engine);
 	ev_set_invoke_pending_cb(emulator->loop, run_callbacks);
 
-	for (bool worked = false; !emulator_leave_if_last(emulator, NULL);) {
-		uint64_t now_ns = emulator->hca->now_ns = monotonic_ns();
-
-		if (worked)
-			engine.last_work_ns = now_ns;
-		if (emulator->udp || now_ns - engine.last_look_ns > LOOK_AT_SOCKETS_NS)
-			look_at_sockets(&engine, now_ns);
-		worked = work(&engine);
-		if (transport_is_busy(emulator->hca) || emulator_leave_if_last(emulator, NULL))
-			continue;
-		if (worked || now_ns < engine.last_work_ns + LINGER_NS)
-			sched_yield();
-		else
-			sleep_until_woken(&engine);
+	while (!emulator_leave_if_last(emulator, NULL)) {
+		listen_to_world(&engine);
+		work(&engine);
+		if (!transport_is_busy(emulator->hca) && !emulator_leave_if_last(emulator, NULL))
+			rest(&engine);
 	}
 	ev_set_invoke_pending_cb(emulator->loop, ev_invoke_pending);
 }
