@@ -1,36 +1,26 @@
 #include "cm/arrival.h"
 
 #include "cm/connection.h"
+#include "cm/early_requests.h"
 #include "cm/ports.h"
 
 /* A peer can't make this side repeat itself more often than every 4 ms. */
 #define SHORTEST_TIMEOUT 10
 
-struct arrival {
-	struct cm *cm;
-	struct cm_path back;
-	struct cm_message message;
-};
-
-static bool is_from_peer(const struct arrival *arrival, const struct cm_connection *connection)
-{
-	return connection->path.device == arrival->back.device &&
-	       address_equal(&connection->path.route.destination, &arrival->back.route.destination);
-}
-
-static struct cm_connection *find_by_peers_id(const struct arrival *arrival)
+static struct cm_connection *find_by_peers_id(const struct cm_arrival *arrival)
 {
 	uint32_t remote_id = arrival->message.local_id;
 	struct cm_connection *connection;
 
 	LIST_FOREACH(connection, &arrival->cm->passive[remote_id % CM_HASH_BUCKETS], passive_link)
-		if (connection->remote_id == remote_id && is_from_peer(arrival, connection))
+		if (connection->remote_id == remote_id &&
+		    cm_path_leads_alike(&connection->path, &arrival->back))
 			break;
 	return connection;
 }
 
 /* Until the sender has had a REP, it doesn't know this side's id. */
-static struct cm_connection *find_connection(const struct arrival *arrival)
+static struct cm_connection *find_connection(const struct cm_arrival *arrival)
 {
 	const struct cm_message *message = &arrival->message;
 
@@ -39,14 +29,14 @@ static struct cm_connection *find_connection(const struct arrival *arrival)
 
 	struct cm_connection *connection =
 		id_table_find(&arrival->cm->connections, message->remote_id);
-	if (!connection || !is_from_peer(arrival, connection) ||
+	if (!connection || !cm_path_leads_alike(&connection->path, &arrival->back) ||
 	    (connection->remote_id && connection->remote_id != message->local_id))
 		return NULL;
 	return connection;
 }
 
 /* An answer that needs no connection. */
-static enum cause answer(const struct arrival *arrival, enum cm_kind kind, uint32_t status)
+static enum cause answer(const struct cm_arrival *arrival, enum cm_kind kind, uint32_t status)
 {
 	const struct cm_message *question = &arrival->message;
 
@@ -60,7 +50,7 @@ static enum cause answer(const struct arrival *arrival, enum cm_kind kind, uint3
 	return CAUSE_NONE;
 }
 
-static enum cause refuse(const struct arrival *arrival, enum cm_reject_reason reason)
+static enum cause refuse(const struct cm_arrival *arrival, enum cm_reject_reason reason)
 {
 	if (arrival->message.kind == CM_SIDR_REQ)
 		return answer(arrival, CM_SIDR_REP, CM_SIDR_UNSUPPORTED);
@@ -128,7 +118,7 @@ static bool suits(const struct cm_message *request, enum ibv_qp_type type)
 }
 
 /* Only this emulator's own programs can reach a listener by an alias, such as 127.0.0.1. */
-static struct cm_id *find_listener(const struct arrival *arrival, struct cm_ip_header *header)
+static struct cm_id *find_listener(const struct cm_arrival *arrival, struct cm_ip_header *header)
 {
 	if (!cm_ip_decode(&arrival->message, header) ||
 	    (device_address_index(arrival->back.device, &header->destination) < 0 &&
@@ -137,7 +127,7 @@ static struct cm_id *find_listener(const struct arrival *arrival, struct cm_ip_h
 	return cm_ports_find_listener(arrival->cm, header);
 }
 
-static struct cm_connection *create_passive(const struct arrival *arrival, struct cm_id *id)
+static struct cm_connection *create_passive(const struct cm_arrival *arrival, struct cm_id *id)
 {
 	const struct cm_message *request = &arrival->message;
 
@@ -165,7 +155,7 @@ static struct cm_connection *create_passive(const struct arrival *arrival, struc
 	return connection;
 }
 
-static enum cause offer(const struct arrival *arrival, struct cm_id *listener,
+static enum cause offer(const struct cm_arrival *arrival, struct cm_id *listener,
 			const struct cm_ip_header *header)
 {
 	struct cm_id *id = cm_id_create(arrival->cm, &listener->creator, listener->port_space,
@@ -191,12 +181,14 @@ static enum cause offer(const struct arrival *arrival, struct cm_id *listener,
 	return CAUSE_CM_BACKLOG;
 }
 
-static enum cause receive_new_request(const struct arrival *arrival)
+static enum cause receive_new_request(const struct cm_arrival *arrival)
 {
 	const struct cm_message *request = &arrival->message;
 	struct cm_ip_header header;
 	struct cm_id *listener = find_listener(arrival, &header);
 
+	if (!listener && !arrival->was_held && cm_early_hold(arrival))
+		return CAUSE_NONE;
 	if (!listener)
 		return refuse(arrival, CM_REJECT_INVALID_SERVICE_ID);
 	if (!suits(request, listener->qp_type))
@@ -259,7 +251,7 @@ static enum cause receive_rej(struct cm_connection *connection, const struct cm_
 }
 
 /* The DREP waits until the program disconnects too: it says that this side's QP has stopped. */
-static enum cause receive_dreq(const struct arrival *arrival, struct cm_connection *connection)
+static enum cause receive_dreq(const struct cm_arrival *arrival, struct cm_connection *connection)
 {
 	if (!connection || connection->state >= CM_TIMEWAIT)
 		return answer(arrival, CM_DREP, 0);
@@ -295,7 +287,7 @@ static enum cause receive_sidr_rep(struct cm_connection *connection, const struc
 	return CAUSE_NONE;
 }
 
-static enum cause dispatch(const struct arrival *arrival)
+enum cause cm_arrival_handle(const struct cm_arrival *arrival)
 {
 	const struct cm_message *message = &arrival->message;
 	struct cm_connection *connection = find_connection(arrival);
@@ -308,6 +300,8 @@ static enum cause dispatch(const struct arrival *arrival)
 				    receive_new_request(arrival);
 	if (message->kind == CM_DREQ)
 		return receive_dreq(arrival, connection);
+	if (!connection && message->kind == CM_REJ)
+		cm_early_cancel(arrival);
 	if (!connection)
 		return CAUSE_CM_UNEXPECTED;
 
@@ -330,9 +324,9 @@ static enum cause dispatch(const struct arrival *arrival)
 enum cause cm_arrival_receive(struct management_agent *agent, struct device *device,
 			      const struct packet *packet)
 {
-	struct arrival arrival = { .cm = container_of(agent, struct cm, agent),
-				   .back = cm_path_back(device, packet) };
+	struct cm_arrival arrival = { .cm = container_of(agent, struct cm, agent),
+				      .back = cm_path_back(device, packet) };
 
-	return cm_message_decode(packet->payload, &arrival.message) ? dispatch(&arrival) :
+	return cm_message_decode(packet->payload, &arrival.message) ? cm_arrival_handle(&arrival) :
 								      CAUSE_MALFORMED;
 }

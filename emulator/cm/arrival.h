@@ -6,7 +6,17 @@
  */
 #pragma once
 
-#include "cm/cm.h"
+#include "cm/path.h"
+#include "wire/cm_message.h"
 
+struct cm_arrival {
+	struct cm *cm;
+	struct cm_path back;
+	struct cm_message message;
+	bool was_held; /* see early_requests.h */
+};
+
+/* Both return why the message was dropped, if it was. */
+enum cause cm_arrival_handle(const struct cm_arrival *arrival);
 enum cause cm_arrival_receive(struct management_agent *agent, struct device *device,
 			      const struct packet *packet);

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "cm/arrival.h"
 #include "cm/connection.h"
+#include "cm/early_requests.h"
 #include "transport/transport.h"
 
 /* librdmacm's own index of ids goes no higher. */
@@ -21,6 +21,7 @@ int cm_create(struct hca *hca, struct cm_network *network, uint64_t random, stru
 	cm->random = random;
 	cm->next_free_port = (uint16_t)(random >> 32);
 	TAILQ_INIT(&cm->ids);
+	TAILQ_INIT(&cm->early_requests);
 	id_table_init(&cm->id_handles, 1, LAST_HANDLE, 0);
 	id_table_init(&cm->membership_handles, 1, LAST_HANDLE, 0);
 	id_table_init(&cm->connections, 1, UINT32_MAX, (uint32_t)random);
@@ -36,6 +37,7 @@ void cm_destroy(struct cm *cm)
 
 	for (uint32_t cursor = 0; (connection = id_table_next(&cm->connections, &cursor));)
 		cm_connection_free(connection);
+	cm_early_forget_all(cm);
 	cm->hca->transport->management.agent = NULL;
 	id_table_destroy(&cm->connections);
 	id_table_destroy(&cm->membership_handles);

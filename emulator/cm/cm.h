@@ -47,6 +47,9 @@ struct cm {
 	struct id_table connections;			     /* by their communication id */
 	LIST_HEAD(, cm_connection) passive[CM_HASH_BUCKETS]; /* by the peer's */
 	uint32_t transaction_count;
+
+	TAILQ_HEAD(, cm_early_request) early_requests;
+	uint32_t early_request_count;
 };
 
 /* `random` picks the communication ids, ports and PSNs. The CM becomes the agent of QP 1. */

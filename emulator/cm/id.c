@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cm/connection.h"
+#include "cm/early_requests.h"
 #include "cm/membership.h"
 #include "cm/ports.h"
 
@@ -90,6 +91,7 @@ int cm_id_listen(struct cm_id *id, uint32_t backlog)
 	id->options.reuse_address = false;
 	id->backlog = backlog && backlog < MAX_BACKLOG ? backlog : MAX_BACKLOG;
 	id->state = CM_ID_LISTENING;
+	cm_early_release(id->cm, cm_ip_service_id(id->port_space, id->local.port));
 	return 0;
 }
 

@@ -126,6 +126,12 @@ struct cm_path cm_path_back(struct device *device, const struct packet *packet)
 	return path;
 }
 
+bool cm_path_leads_alike(const struct cm_path *a, const struct cm_path *b)
+{
+	return a->device == b->device &&
+	       address_equal(&a->route.destination, &b->route.destination);
+}
+
 bool cm_path_is_routable(const struct cm_path *path)
 {
 	const struct in6_addr *destination = &path->route.destination;

@@ -29,6 +29,8 @@ int cm_path_resolve(struct cm *cm, struct in6_addr *source, const struct in6_add
 		    struct cm_path *path);
 /* The way back to the sender of a packet. */
 struct cm_path cm_path_back(struct device *device, const struct packet *packet);
+/* Whether both go from one device to one address. */
+bool cm_path_leads_alike(const struct cm_path *a, const struct cm_path *b);
 /* On an InfiniBand link, only the addresses of one subnet have a LID. */
 bool cm_path_is_routable(const struct cm_path *path);
 

@@ -25,7 +25,7 @@ void cm_ip_encode(const struct cm_ip_header *header, struct cm_message *request)
 {
 	uint8_t *cursor = request->private_data;
 
-	request->service_id = (uint64_t)header->port_space << 16 | header->destination_port;
+	request->service_id = cm_ip_service_id(header->port_space, header->destination_port);
 	bytes_put(&cursor, HEADER_VERSION, 1);
 	bytes_put(&cursor, (address_is_ipv4(&header->destination) ? 4 : 6) << 4, 1);
 	bytes_put(&cursor, header->source_port, 2);

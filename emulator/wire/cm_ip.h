@@ -16,6 +16,11 @@ struct cm_ip_header {
 	struct in6_addr destination;
 };
 
+static inline uint64_t cm_ip_service_id(uint16_t port_space, uint16_t port)
+{
+	return (uint64_t)port_space << 16 | port;
+}
+
 void cm_ip_encode(const struct cm_ip_header *header, struct cm_message *request);
 /* Returns false if the request is for some other kind of service. */
 bool cm_ip_decode(const struct cm_message *request, struct cm_ip_header *header);
