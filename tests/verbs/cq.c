@@ -43,7 +43,7 @@ TEST(arming_ignores_a_completion_that_is_already_there)
 
 TEST(arm_then_poll_never_loses_a_wake_up)
 {
-	struct ibv_wc completion;
+	struct ibv_wc completion = { 0 };
 
 	connect_sides(a, b, IBV_QPT_RC);
 	for (int round = 0; round < 1000; round++) {

@@ -48,6 +48,20 @@ TEST(what_stays_out_is_eopnotsupp)
 	assert_refused(ibv_create_qp_ex(a->context, &a->init), EOPNOTSUPP);
 }
 
+TEST(moderation_and_ethernet_offloads_are_eopnotsupp)
+{
+	struct ibv_wq_init_attr queue = { .max_wr = 1, .max_sge = 1, .pd = a->pd, .cq = a->cq };
+	struct ibv_qp *qp = use_qp(a, IBV_QPT_RC);
+
+	assert_int_equal(ibv_modify_cq(a->cq, &(struct ibv_modify_cq_attr){ 0 }), EOPNOTSUPP);
+	assert_int_equal(ibv_modify_qp_rate_limit(qp, &(struct ibv_qp_rate_limit_attr){ 0 }),
+			 EOPNOTSUPP);
+	assert_int_equal(ibv_query_ece(qp, &(struct ibv_ece){ 0 }), EOPNOTSUPP);
+	assert_refused(ibv_create_wq(a->context, &queue), EOPNOTSUPP);
+	assert_refused(ibv_create_counters(a->context, &(struct ibv_counters_init_attr){ 0 }),
+		       EOPNOTSUPP);
+}
+
 TEST(importing_a_context_is_eopnotsupp)
 {
 	assert_refused(ibv_import_device(a->context->cmd_fd), EOPNOTSUPP);
