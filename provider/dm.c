@@ -5,6 +5,9 @@
 
 #include "mr.h"
 
+/* Hardware copies to and from its memory in whole words. */
+#define WORD_BYTES 4
+
 struct dm {
 	struct ibv_dm verbs;
 	uint32_t handle;
@@ -27,6 +30,8 @@ static int copy_in(struct ibv_dm *verbs, uint64_t offset_bytes, const void *from
 {
 	uint8_t *to = locate(verbs, offset_bytes, length_bytes);
 
+	if ((offset_bytes | length_bytes) % WORD_BYTES)
+		return result_of(EINVAL);
 	if (to)
 		memcpy(to, from, length_bytes);
 	return result_of(to ? 0 : EFAULT);
@@ -36,6 +41,8 @@ static int copy_out(void *to, struct ibv_dm *verbs, uint64_t offset_bytes, size_
 {
 	const uint8_t *from = locate(verbs, offset_bytes, length_bytes);
 
+	if ((offset_bytes | length_bytes) % WORD_BYTES)
+		return result_of(EINVAL);
 	if (from)
 		memcpy(to, from, length_bytes);
 	return result_of(from ? 0 : EFAULT);

@@ -37,7 +37,8 @@ static int check_range(const struct caller *caller, const struct softhca_reg_mr 
 {
 	uint64_t length_bytes = request->length_bytes;
 
-	if (!length_bytes || length_bytes > UINT64_MAX - MAX(request->address, request->iova))
+	if ((!length_bytes && request->kind != SOFTHCA_MR_DEVICE_MEMORY) ||
+	    length_bytes > UINT64_MAX - MAX(request->address, request->iova))
 		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .name = "length",
 			      .found = length_bytes);
 	if (!would_be_pinned(request))

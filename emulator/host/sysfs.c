@@ -106,17 +106,17 @@ static void put_tables(struct writer *writer, const struct device *device)
 	bool infiniband = device->hca->infiniband;
 	uint32_t count = device_gid_count(device);
 
-	for (uint32_t i = 0; i < count; i++) {
-		struct in6_addr gid = device_gid(device, i);
+	/* The last slot is empty, but ibv_query_gid_table fails unless that has a type too. */
+	for (uint32_t i = 0; i <= count; i++) {
+		struct in6_addr gid = i < count ? device_gid(device, i) : in6addr_any;
 
 		put(writer, numbered("gids/", i).text, "%s", grouped(&gid, sizeof(gid)).text);
 		put(writer, numbered("gid_attrs/types/", i).text,
 		    infiniband ? "IB/RoCE v1" : "RoCE v2");
-		if (!infiniband)
+		if (!infiniband && i < count)
 			put(writer, numbered("gid_attrs/ndevs/", i).text, "%s",
 			    device_gid_address(device, i)->interface);
 	}
-	put(writer, numbered("gids/", count).text, "%s", grouped(&in6addr_any, 16).text);
 	for (uint32_t i = 0; i < device_pkey_count(device); i++)
 		put(writer, numbered("pkeys/", i).text, "0x%04x", device_pkey(i));
 }
