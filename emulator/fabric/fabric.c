@@ -3,6 +3,16 @@
 #include "transport/transport.h"
 #include "wire/icrc.h"
 
+/* The one byte of a packet that routers may change, and that the ICRC therefore leaves out. */
+#define BTH_CONGESTION_BYTE 4
+
+void tampering_corrupt(const struct tampering *tampering, struct datagram *datagram)
+{
+	size_t byte = tampering->random / 8 % (datagram->size_bytes - 1);
+
+	datagram->bytes[byte + (byte >= BTH_CONGESTION_BYTE)] ^= BIT(tampering->random % 8);
+}
+
 /* A packet that stays in memory is encoded only if someone wants to see its bytes. */
 static void show_bytes(const struct fabric *fabric, const struct packet *packet)
 {
@@ -23,7 +33,7 @@ static enum cause send_out(struct fabric *fabric, const struct device *from,
 {
 	if (!fabric->link || IN6_IS_ADDR_UNSPECIFIED(&packet->route.destination))
 		return CAUSE_NO_ROUTE;
-	return fabric->link->send(fabric->link, from, packet);
+	return fabric->link->send(fabric->link, from, packet, NULL);
 }
 
 static void forward(struct fabric *fabric, const struct device *from, const struct packet *packet)

@@ -8,11 +8,21 @@
 #include "hca/context.h"
 #include "wire/datagram.h"
 
+/* What an injected fault did to a packet that is sent all the same. */
+struct tampering {
+	const char *note; /* for the capture */
+	bool corrupts;
+	uint32_t random; /* picks the bit to flip */
+};
+
+/* Flips one bit that the ICRC covers. */
+void tampering_corrupt(const struct tampering *tampering, struct datagram *datagram);
+
 /* The way out to other emulators and real hosts. */
 struct link {
-	/* The link may hold the packet back until it is flushed. It copies what it needs. */
+	/* It copies the packet, and may keep it until it is flushed. `tampering` is mostly NULL. */
 	enum cause (*send)(struct link *link, const struct device *device,
-			   const struct packet *packet);
+			   const struct packet *packet, const struct tampering *tampering);
 	void (*flush)(struct link *link);
 };
 

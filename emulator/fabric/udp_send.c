@@ -78,7 +78,7 @@ static void report(const struct udp *udp, const struct train *train, int error)
 			OBSERVE(hca, OBSERVED_DROP, .device = udp->sender->device,
 				.datagram = &datagram, .cause = CAUSE_SEND_FAILED, .error = error);
 		else
-			OBSERVE(hca, OBSERVED_DATAGRAM, .datagram = &datagram);
+			OBSERVE(hca, OBSERVED_DATAGRAM, .datagram = &datagram, .name = train->note);
 	}
 }
 
@@ -87,8 +87,10 @@ static void send_singly(struct udp *udp, const struct train *train)
 {
 	for (uint32_t i = 0; i < train->count; i++) {
 		struct datagram datagram = segment_of(udp, train, i);
-		struct train single = { train->route, datagram.bytes, datagram.size_bytes,
-					datagram.size_bytes, 1 };
+		struct train single = {
+			train->route, datagram.bytes, datagram.size_bytes, datagram.size_bytes, 1,
+			NULL
+		};
 		struct outgoing out;
 		struct msghdr message = describe(udp, &single, &out);
 
@@ -132,13 +134,14 @@ void udp_flush(struct link *link)
 
 static bool can_follow(const struct train *train, const struct route *route, size_t size_bytes)
 {
-	return train->count < MAX_SEGMENTS && size_bytes <= train->segment_bytes &&
+	return !train->note && train->count < MAX_SEGMENTS && size_bytes <= train->segment_bytes &&
 	       train->size_bytes == train->count * train->segment_bytes &&
 	       train->size_bytes + size_bytes <= UDP_MAX_PAYLOAD_BYTES - IPV6_HEADER_BYTES &&
 	       !memcmp(&train->route, route, sizeof(*route));
 }
 
-enum cause udp_send(struct link *link, const struct device *device, const struct packet *packet)
+enum cause udp_send(struct link *link, const struct device *device, const struct packet *packet,
+		    const struct tampering *tampering)
 {
 	struct udp *udp = container_of(link, struct udp, link);
 	size_t size_bytes = packet_size(packet);
@@ -151,7 +154,8 @@ enum cause udp_send(struct link *link, const struct device *device, const struct
 	}
 
 	struct train *train = udp->train_count ? &udp->trains[udp->train_count - 1] : NULL;
-	if (!train || !udp->sender->can_segment || !can_follow(train, &packet->route, size_bytes)) {
+	if (!train || tampering || !udp->sender->can_segment ||
+	    !can_follow(train, &packet->route, size_bytes)) {
 		if (udp->train_count == UDP_BATCH_MESSAGES ||
 		    udp->send_used_bytes + UDP_MAX_PAYLOAD_BYTES > sizeof(udp->send_buffer))
 			udp_flush(link);
@@ -166,5 +170,9 @@ enum cause udp_send(struct link *link, const struct device *device, const struct
 	struct datagram datagram = segment_of(udp, train, train->count++);
 	packet_encode(packet, datagram.bytes);
 	icrc_seal(&datagram);
+	if (tampering)
+		train->note = tampering->note;
+	if (tampering && tampering->corrupts)
+		tampering_corrupt(tampering, &datagram);
 	return CAUSE_NONE;
 }

@@ -29,6 +29,7 @@ struct train {
 	size_t size_bytes;
 	size_t segment_bytes;
 	uint32_t count;
+	const char *note; /* a packet that a fault has touched has one, and travels alone */
 };
 
 /* Room for three control messages of an int each. */
@@ -58,6 +59,7 @@ struct udp {
 struct udp_socket *udp_find_socket(const struct udp *udp, const struct device *device,
 				   const struct in6_addr *address);
 
-enum cause udp_send(struct link *link, const struct device *device, const struct packet *packet);
+enum cause udp_send(struct link *link, const struct device *device, const struct packet *packet,
+		    const struct tampering *tampering);
 void udp_flush(struct link *link);
 void udp_receive(struct ev_loop *loop, ev_io *watcher, int events);

@@ -3,6 +3,7 @@
 void burst_begin(struct burst *burst, struct device *device)
 {
 	burst->device = device;
+	burst->qp = NULL;
 	burst->count = burst->share_first = 0;
 	burst->staged_bytes = burst->share_start_bytes = 0;
 }

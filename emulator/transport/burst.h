@@ -14,6 +14,7 @@
 
 struct burst {
 	struct device *device;
+	const struct qp *qp; /* NULL for the connection manager's packets */
 	uint32_t count;
 	struct packet packets[2 * BURST_SHARE_PACKETS];
 

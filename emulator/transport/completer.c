@@ -120,6 +120,7 @@ static void wait_for_receiver(struct qp *qp, uint8_t timer_code)
 
 	if (requester->send_psn == requester->unacked_psn)
 		return; /* a repeat of the NAK that it already waits for */
+	requester->rnr_timer_code = timer_code;
 	if (!requester->rnr_retries_left) {
 		requester_fail(qp, oldest_unacked(qp), IBV_WC_RNR_RETRY_EXC_ERR, CAUSE_NO_RECEIVE);
 		return;

@@ -43,9 +43,10 @@ struct requester {
 	uint8_t reads_in_flight; /* atomics too */
 	uint8_t retries_left;
 	uint8_t rnr_retries_left;
-	bool progressed; /* in this batch of packets */
-	bool recovering; /* has gone back, and nothing was acknowledged since */
-	bool probing;	 /* sends one packet only, until the peer answers */
+	uint8_t rnr_timer_code; /* of the latest RNR NAK */
+	bool progressed;	/* in this batch of packets */
+	bool recovering;	/* has gone back, and nothing was acknowledged since */
+	bool probing;		/* sends one packet only, until the peer answers */
 	bool rnr_waiting;
 	bool timed_out;
 	struct timer timer;

@@ -106,6 +106,7 @@ const struct burst *transport_pull(struct hca *hca)
 		qp = TAILQ_FIRST(&hca->transport->scheduled);
 		transport_unschedule(qp);
 		burst_begin(burst, qp->device);
+		burst->qp = qp;
 		take_turn(qp, burst);
 		cq_publish_all(hca);
 	}
