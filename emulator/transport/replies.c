@@ -201,8 +201,8 @@ static enum cause send_read_response(struct qp *qp, struct reply *reply, struct 
 
 static void send_atomic_response(struct qp *qp, struct reply *reply, struct burst *burst)
 {
-	struct packet *packet = begin_response(qp, burst, STEP_ATOMIC_ACKNOWLEDGE,
-					       psn_previous(reply->end_psn), reply->msn);
+	struct packet *packet =
+		begin_response(qp, burst, STEP_ATOMIC_ACKNOWLEDGE, reply->psn, reply->msn);
 
 	packet->atomic_original = reply->original;
 	burst_add(burst, 0);
@@ -232,7 +232,7 @@ static void remove_first(struct replies *replies, uint32_t count)
 
 /*
  * The memory of the READ that has this PSN is gone. A repeat may be a stray duplicate of a READ
- * that was over long ago, so it is only dropped, with the answers that were cut off after it.
+ * that was over long ago, so it is only dropped, and the answers behind it get the next turn.
  */
 static void fail_read(struct qp *qp, uint32_t psn, enum cause cause)
 {
@@ -249,29 +249,33 @@ static void fail_read(struct qp *qp, uint32_t psn, enum cause cause)
 	}
 }
 
+/* A reply moves on only once its payload has been read, because until then it may be cut off. */
 static void send_responses(struct qp *qp, struct burst *burst)
 {
 	struct replies *replies = &qp->responder.replies;
 	enum cause refused = CAUSE_NONE;
+	struct reply rest = replies->queue[0];
 	uint32_t done = 0;
 
 	while (done < replies->count && burst_has_room(burst) && !refused) {
-		struct reply *reply = &replies->queue[done];
-
-		if (reply->operation == OPERATION_ATOMIC)
-			send_atomic_response(qp, reply, burst);
+		if (rest.operation == OPERATION_ATOMIC)
+			send_atomic_response(qp, &rest, burst);
 		else
-			refused = send_read_response(qp, reply, burst);
-		done += reply->psn == reply->end_psn;
+			refused = send_read_response(qp, &rest, burst);
+		if (rest.psn == rest.end_psn && ++done < replies->count)
+			rest = replies->queue[done];
 	}
 
 	const struct packet *cut = burst_gather(burst);
-	if (cut)
+	if (cut) {
 		fail_read(qp, cut->psn, CAUSE_MEMORY_UNMAPPED);
-	else if (refused)
-		fail_read(qp, replies->queue[done].psn, refused);
-	else
+	} else if (refused) {
+		fail_read(qp, rest.psn, refused);
+	} else {
 		remove_first(replies, done);
+		if (replies->count)
+			replies->queue[0] = rest;
+	}
 }
 
 void replies_send(struct qp *qp, struct burst *burst)
