@@ -7,8 +7,8 @@
 static uint32_t count_arrivals(struct network *network)
 {
 	struct packet packet = {
-		.route = { *device_primary_address(network->nodes[0]->device),
-			   *device_primary_address(network->nodes[1]->device) },
+		.route = { .source = *device_primary_address(network->nodes[0]->device),
+			   .destination = *device_primary_address(network->nodes[1]->device) },
 		.opcode = opcode_make(SERVICE_UD, STEP_SEND_ONLY),
 		.destination_qpn = 2,
 	};

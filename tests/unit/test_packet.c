@@ -51,7 +51,7 @@ static const struct vector {
 	    .destination_qpn = 0x15,
 	    .ack_request = true,
 	    .psn = 0x4e9ce8,
-	    .reth = { 0x55b8b6962000, 0x8dc },
+	    .reth = { 0x55b8b6962000, 0x8dc, 0 },
 	    .atomic = { .swap_or_add = 1 } } },
 	{ "4500009ca105400040111548c0000201c0000202e32512b700880000"
 	  "6500ffff0000001900000000012345670000001900000019"
