@@ -1,0 +1,126 @@
+"""What the benchmark shows: each row is a figure, what it is compared with, and its target."""
+
+from typing import NamedTuple, Optional
+
+from trials import Trials
+
+MIB = 1 << 20
+PATHS = "local", "udp"
+LATENCY_TESTS = "ib_send_lat", "ib_write_lat"
+
+
+class Trial(NamedTuple):
+    """A call of a method of Trials. Rows that name equal trials share one run in each round."""
+    method: object
+    arguments: tuple
+    options: tuple
+
+    def run(self):
+        return Trials.measure(self.method, *self.arguments, **dict(self.options))
+
+    def figure(self, name):
+        return Figure(self, name)
+
+
+class Figure(NamedTuple):
+    trial: Trial
+    name: str
+
+
+class Row(NamedTuple):
+    """The bounds are on the ratio of `figure` to `baseline`, or with none on the figure itself."""
+    name: str
+    unit: str
+    figure: Figure
+    baseline: Optional[Figure] = None
+    least: Optional[float] = None
+    most: Optional[float] = None
+
+
+def trial(method, *arguments, **options):
+    return Trial(method, arguments, tuple(options.items()))
+
+
+def floors():
+    figure = trial(Trials.floors).figure
+    yield Row("floor: local copy", "Gb/s", figure("local"))
+    for mtu in 4096, 1024:
+        yield Row(f"floor: udp copy, MTU {mtu}", "Gb/s", figure(f"udp{mtu}"))
+    yield Row("floor: process_vm_writev, 8 bytes", "us", figure("write"))
+    yield Row("floor: yield to another process", "us", figure("switch"))
+    yield Row("floor: udp send and receive, 8 bytes", "us", figure("datagram"))
+
+
+def bandwidths():
+    tcp = trial(Trials.tcp_bandwidth, 65536).figure("gbps")
+    targets = {("local", 4096): 1.0, ("local", 1024): 0.8, ("udp", 4096): 0.4, ("udp", 1024): 0.3}
+    for (path, mtu), least in targets.items():
+        count = 20000 if path == "local" else 10000
+        for program in "ib_write_bw", "ib_send_bw", "ib_read_bw":
+            run = trial(Trials.bandwidth, path, f"{program} -s 65536 -m {mtu} -n {count}")
+            yield Row(f"{path} {program}, MTU {mtu}", "Gb/s", run.figure("gbps"), tcp, least)
+
+
+def latency(path, program, **options):
+    return trial(Trials.latency, path, f"{program} -n 10000", **options)
+
+
+def latencies():
+    tcp = trial(Trials.tcp_latency).figure("us")
+    targets = {"local": {"median": 0.5, "p99": 3}, "udp": {"median": 2, "p99": 6}}
+    for path in PATHS:
+        for program in LATENCY_TESTS:
+            for name, most in targets[path].items():
+                yield Row(f"{path} {program}, {name}", "us", latency(path, program).figure(name),
+                          tcp, most=most)
+
+
+def message_rates():
+    def rate(path, **options):
+        command = f"ib_write_bw -s 64 -n {1000000 if path == 'local' else 500000}"
+        return trial(Trials.bandwidth, path, command, **options).figure("mmps")
+
+    tcp = trial(Trials.tcp_bandwidth, 64).figure("mmps")
+    yield Row("udp ib_write_bw -s 64", "M/s", rate("udp"), tcp, least=0.5)
+    yield Row("local ib_write_bw -s 64", "M/s", rate("local"), tcp, least=1.5)
+    yield Row("--check warn against off, -s 64", "M/s", rate("local"),
+              rate("local", options="--check off"), least=0.95)
+
+
+def crowds():
+    for path in PATHS:
+        for program in LATENCY_TESTS:
+            yield Row(f"one core: {path} {program}, median", "us",
+                      latency(path, program, cores=1).figure("median"), most=100)
+    for path in PATHS:
+        for name in "median", "p99":
+            yield Row(f"two terminals: {path} ib_write_lat, {name}", "us",
+                      latency(path, "ib_write_lat", apart=True).figure(name))
+    yield Row("MPI all-reduce, 8 ranks, against TCP", "us", trial(Trials.allreduce).figure("us"),
+              trial(Trials.allreduce_over_tcp).figure("us"), most=3)
+
+
+def costs():
+    qps = trial(Trials.costs, "qps", 10000).figure
+    yield Row("cost: WRITE beside 10,000 idle QPs", "us", qps("crowded_us"), qps("alone_us"),
+              most=1.1)
+    yield Row("cost: memory of an idle QP", "KiB", qps("kib_each"), most=16)
+    yield Row("cost: fds and mappings of 10,000 QPs", "", qps("handles"), most=100)
+    for name, job, amount in (("1,000 QPs", "qps", 1000), ("3,000 MRs", "mrs", 3000),
+                              ("a 16 MiB WRITE", "message", 16 * MIB)):
+        few, many = (trial(Trials.costs, job, times * amount).figure for times in (1, 10))
+        yield Row(f"cost: 10 x {name}, time", "ms", many("ms"), few("ms"), most=12)
+        yield Row(f"cost: 10 x {name}, memory", "KiB", many("kib"), few("kib"), most=12)
+    for path, options in ("local", ""), ("udp", "--wire udp"):
+        bulk = trial(Trials.costs, "bulk", 128 * MIB, options).figure
+        yield Row(f"cost: {path} slowest WRITE during 128 MiB", "us", bulk("longest_us"),
+                  bulk("bulk_us"), most=0.1)
+    region = trial(Trials.costs, "region", 1024 * MIB).figure
+    yield Row("cost: registering 1 GiB, time", "ms", region("ms"))
+    yield Row("cost: registering 1 GiB, memory", "KiB", region("kib"), most=1024)
+    yield Row("idle emulator, memory", "MiB", trial(Trials.idle).figure("mib"), most=10)
+    yield Row("idle emulator, CPU", "ms/s", trial(Trials.idle).figure("cpu"), most=0)
+    yield Row("softhca run --isolated -- true", "ms", trial(Trials.start_up).figure("ms"), most=30)
+
+
+ROWS = [*floors(), *bandwidths(), *latencies(), *message_rates(), *crowds(), *costs()]
