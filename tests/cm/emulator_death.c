@@ -1,0 +1,25 @@
+/* One test only, with no open sides: there is no emulator after it. */
+#include <signal.h>
+
+#include "fixture.h"
+
+static void wait_for_an_event_ends_and_ids_can_still_be_destroyed(void **state)
+{
+	struct rdma_cm_id *listener = listen_at(RDMA_PS_TCP, "0.0.0.0", 0);
+	struct rdma_cm_event *event;
+
+	assert_ok(kill(emulator_pid(), SIGKILL));
+	assert_fails(rdma_get_cm_event(listener->channel, &event), EIO);
+	assert_fails(rdma_listen(listener, 0), EIO);
+	assert_refused(rdma_create_event_channel(), EIO);
+	assert_ok(release_since(0));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(wait_for_an_event_ends_and_ids_can_still_be_destroyed),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,669 @@
+/* The CM protocol between two adapters, over a lossy link, in virtual time. */
+#include <errno.h>
+
+#include "cm/connection.h"
+#include "cm/qp_attributes.h"
+#include "harness/network.h"
+#include "harness/queues.h"
+#include "wire/cm_ip.h"
+
+#define SERVICE_PORT 7471
+#define RETRY_NS (UINT64_C(4096) << CM_RESPONSE_TIMEOUT)
+#define PATIENCE_NS (600 * NS_PER_S)
+#define KIND_COUNT (CM_SIDR_REP + 1)
+
+struct end {
+	struct node *node;
+	struct cm *cm;
+	struct cm_channel channel;
+};
+
+struct world {
+	struct network *network;
+	struct end client;
+	struct end server;
+	uint32_t sent[KIND_COUNT];
+	uint32_t to_lose[KIND_COUNT];
+	struct packet last_packet; /* its payload is `last_mad` */
+	uint8_t last_mad[MAD_BYTES];
+};
+
+struct pair {
+	struct cm_id *client;
+	struct cm_id *server;
+};
+
+static const struct rdma_ucm_conn_param parameters = {
+	.qp_num = 0x77, .responder_resources = 1, .initiator_depth = 1, .retry_count = 7
+};
+
+static bool has_no_alias(struct cm_network *network, const struct in6_addr *address)
+{
+	return false;
+}
+
+static int routes_anywhere(struct cm_network *network, struct in6_addr *source,
+			   const struct in6_addr *destination)
+{
+	return 0;
+}
+
+static void ignore_change(struct cm_channel *channel)
+{
+}
+
+static bool count_and_lose(struct network *network, struct packet *packet)
+{
+	struct world *world = network->filter_data;
+	struct cm_message message;
+
+	if (packet->destination_qpn != QPN_MANAGEMENT ||
+	    !cm_message_decode(packet->payload, &message))
+		return true;
+	world->last_packet = *packet;
+	world->last_packet.payload = memmove(world->last_mad, packet->payload, MAD_BYTES);
+	return ++world->sent[message.kind] > world->to_lose[message.kind];
+}
+
+static struct world *world_create(uint64_t seed)
+{
+	static struct cm_network host = { has_no_alias, routes_anywhere };
+	struct world *world = must_allocate(sizeof(*world));
+
+	world->network = network_create(seed);
+	world->network->filter = count_and_lose;
+	world->network->filter_data = world;
+	for (int i = 0; i < NETWORK_NODES; i++) {
+		struct end *end = i ? &world->server : &world->client;
+
+		end->node = world->network->nodes[i];
+		assert_int_equal(cm_create(end->node->hca, &host, random_next(&seed), &end->cm), 0);
+		cm_channel_open(&end->channel, end->cm, ignore_change);
+	}
+	return world;
+}
+
+/* Fails the test unless all that is left goes by itself. */
+static void world_destroy(struct world *world)
+{
+	cm_channel_close(&world->client.channel);
+	cm_channel_close(&world->server.channel);
+	network_run_for(world->network, PATIENCE_NS);
+	for (int i = 0; i < NETWORK_NODES; i++) {
+		struct cm *cm = i ? world->server.cm : world->client.cm;
+
+		assert_int_equal(cm->id_handles.count, 0);
+		assert_int_equal(cm->connections.count, 0);
+		assert_int_equal(cm->early_request_count, 0);
+		assert_null(cm->hca->timers.root);
+		for (int bucket = 0; bucket < CM_HASH_BUCKETS; bucket++)
+			assert_true(LIST_EMPTY(&cm->ports[bucket]) &&
+				    LIST_EMPTY(&cm->passive[bucket]));
+		cm_destroy(cm);
+	}
+	network_destroy(world->network);
+	free(world);
+}
+
+static struct rdma_ucm_event_resp expect(struct world *world, struct end *end,
+					 enum cm_event_type type, int status)
+{
+	uint64_t limit_ns = world->network->now_ns + PATIENCE_NS;
+	struct rdma_ucm_event_resp event;
+
+	while (cm_channel_take(&end->channel, &event))
+		assert_true(network_step(world->network, limit_ns));
+	assert_int_equal(event.event, type);
+	assert_int_equal((int)event.status, status);
+	return event;
+}
+
+static void expect_quiet(struct world *world)
+{
+	network_run_for(world->network, PATIENCE_NS);
+	assert_int_equal(world->client.channel.event_count, 0);
+	assert_int_equal(world->server.channel.event_count, 0);
+}
+
+static struct cm_id *make_id(struct end *end, enum ibv_qp_type type)
+{
+	struct cm_id *id = cm_id_create(end->cm, &(struct cm_creator){ 0 }, RDMA_PS_IB, type);
+
+	id->cookie = 1;
+	cm_channel_adopt(&end->channel, id);
+	return id;
+}
+
+static struct cm_endpoint service_of(const struct world *world)
+{
+	return (struct cm_endpoint){ .ip = *device_primary_address(world->server.node->device),
+				     .port = SERVICE_PORT };
+}
+
+static struct cm_id *listen_for(struct world *world, enum ibv_qp_type type, uint32_t backlog)
+{
+	struct cm_id *id = make_id(&world->server, type);
+	struct cm_endpoint service = service_of(world);
+
+	assert_int_equal(cm_id_bind(id, &service), 0);
+	assert_int_equal(cm_id_listen(id, backlog), 0);
+	return id;
+}
+
+static struct cm_id *resolve(struct world *world, enum ibv_qp_type type,
+			     struct cm_endpoint destination)
+{
+	struct cm_id *id = make_id(&world->client, type);
+
+	assert_int_equal(cm_id_resolve_address(id, NULL, &destination), 0);
+	expect(world, &world->client, CM_EVENT_ADDR_RESOLVED, 0);
+	assert_int_equal(cm_id_resolve_route(id), 0);
+	return id;
+}
+
+static struct cm_id *request_for(struct world *world, enum ibv_qp_type type, uint32_t qpn)
+{
+	struct cm_id *id = resolve(world, type, service_of(world));
+	struct rdma_ucm_conn_param sent = parameters;
+
+	sent.qp_num = qpn;
+	expect(world, &world->client, CM_EVENT_ROUTE_RESOLVED, 0);
+	assert_int_equal(cm_connection_connect(id, &sent), 0);
+	return id;
+}
+
+static struct cm_id *request(struct world *world, enum ibv_qp_type type)
+{
+	return request_for(world, type, parameters.qp_num);
+}
+
+static struct cm_id *take_request(struct world *world)
+{
+	uint32_t handle = expect(world, &world->server, CM_EVENT_CONNECT_REQUEST, 0).id;
+	struct cm_id *id = id_table_find(&world->server.cm->id_handles, handle);
+
+	id->cookie = 1;
+	return id;
+}
+
+static struct pair reply(struct world *world)
+{
+	struct pair pair = { request(world, IBV_QPT_RC), NULL };
+
+	pair.server = take_request(world);
+	assert_int_equal(cm_connection_accept(pair.server->connection, &parameters), 0);
+	return pair;
+}
+
+static void confirm(struct world *world, struct cm_id *client)
+{
+	expect(world, &world->client, CM_EVENT_CONNECT_RESPONSE, 0);
+	assert_int_equal(cm_connection_confirm(client->connection), 0);
+	expect(world, &world->server, CM_EVENT_ESTABLISHED, 0);
+}
+
+static struct pair establish(struct world *world)
+{
+	struct pair pair = reply(world);
+
+	confirm(world, pair.client);
+	return pair;
+}
+
+static void disconnect(struct world *world, struct pair pair)
+{
+	cm_connection_disconnect(pair.client->connection);
+	expect(world, &world->server, CM_EVENT_DISCONNECTED, 0);
+	cm_connection_disconnect(pair.server->connection);
+	expect(world, &world->client, CM_EVENT_DISCONNECTED, 0);
+	expect(world, &world->client, CM_EVENT_TIMEWAIT_EXIT, 0);
+	expect(world, &world->server, CM_EVENT_TIMEWAIT_EXIT, 0);
+}
+
+static void reject(struct world *world)
+{
+	assert_int_equal(cm_connection_reject(take_request(world)->connection, CM_REJECT_CONSUMER,
+					      parameters.private_data, 0),
+			 0);
+}
+
+/* A world with a listener for RC, for the tests below. */
+static int set_up(void **state)
+{
+	*state = world_create(1);
+	listen_for(*state, IBV_QPT_RC, 0);
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	world_destroy(*state);
+	return 0;
+}
+
+static struct cm_id *listener_of(const struct world *world)
+{
+	return TAILQ_FIRST(&world->server.cm->ids);
+}
+
+static void clean_link_takes_five_messages(void **state)
+{
+	struct world *world = *state;
+
+	disconnect(world, establish(world));
+	expect_quiet(world);
+	assert_int_equal(world->network->counts.sent, 5);
+}
+
+static void each_lost_message_is_made_up_for(void **state)
+{
+	static const enum cm_kind kinds[] = { CM_REQ, CM_REP, CM_RTU, CM_DREQ, CM_DREP };
+	struct world *world = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		uint32_t last_lost = world->to_lose[kinds[i]] = world->sent[kinds[i]] + 3;
+
+		disconnect(world, establish(world));
+		expect_quiet(world);
+		assert_true(world->sent[kinds[i]] > last_lost);
+	}
+}
+
+static void lost_rejection_is_repeated_without_a_second_request_event(void **state)
+{
+	struct world *world = *state;
+
+	world->to_lose[CM_REJ] = 2;
+	request(world, IBV_QPT_RC);
+	reject(world);
+	cm_id_destroy(TAILQ_NEXT(listener_of(world), link));
+	expect(world, &world->client, CM_EVENT_REJECTED, CM_REJECT_CONSUMER);
+	expect_quiet(world);
+}
+
+static void lost_lookup_messages_are_made_up_for(void **state)
+{
+	struct world *world = *state;
+
+	cm_id_destroy(listener_of(world));
+	listen_for(world, IBV_QPT_UD, 0);
+	world->to_lose[CM_SIDR_REQ] = world->to_lose[CM_SIDR_REP] = 2;
+	request(world, IBV_QPT_UD);
+	assert_int_equal(cm_connection_accept(take_request(world)->connection, &parameters), 0);
+	assert_int_equal(expect(world, &world->client, CM_EVENT_ESTABLISHED, 0).param.ud.qp_num,
+			 parameters.qp_num);
+	expect_quiet(world);
+}
+
+static void unanswered_request_is_unreachable_after_sixteen_tries(void **state)
+{
+	struct world *world = *state;
+
+	world->network->drop_percent = 100;
+	request(world, IBV_QPT_RC);
+	expect(world, &world->client, CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+	assert_int_equal(world->sent[CM_REQ], 16);
+	assert_int_equal(world->network->now_ns, 16 * RETRY_NS);
+}
+
+static void unanswered_reply_is_unreachable_and_the_client_is_told(void **state)
+{
+	struct world *world = *state;
+
+	world->to_lose[CM_REP] = UINT32_MAX;
+
+	struct cm_id *client = request(world, IBV_QPT_RC);
+	cm_connection_grant_time(client->connection, CM_SERVICE_TIMEOUT);
+	assert_int_equal(cm_connection_accept(take_request(world)->connection, &parameters), 0);
+	expect(world, &world->server, CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+	expect(world, &world->client, CM_EVENT_REJECTED, CM_REJECT_TIMEOUT);
+}
+
+static void unanswered_disconnect_ends_all_the_same(void **state)
+{
+	struct world *world = *state;
+	struct pair pair = establish(world);
+
+	world->network->drop_percent = 100;
+	cm_connection_disconnect(pair.client->connection);
+	expect(world, &world->client, CM_EVENT_DISCONNECTED, -ETIMEDOUT);
+	expect(world, &world->client, CM_EVENT_TIMEWAIT_EXIT, 0);
+}
+
+static void mra_lets_each_program_take_minutes(void **state)
+{
+	struct world *world = *state;
+	struct cm_id *client = request(world, IBV_QPT_RC);
+
+	network_run_for(world->network, 200 * NS_PER_S);
+	assert_int_equal(cm_connection_accept(take_request(world)->connection, &parameters), 0);
+	network_run_for(world->network, 200 * NS_PER_S);
+	confirm(world, client);
+	expect_quiet(world);
+}
+
+static void disconnects_that_cross_end_both_sides_once(void **state)
+{
+	struct world *world = *state;
+	struct pair pair = establish(world);
+
+	cm_connection_disconnect(pair.client->connection);
+	cm_connection_disconnect(pair.server->connection);
+	for (int i = 0; i < NETWORK_NODES; i++) {
+		expect(world, i ? &world->server : &world->client, CM_EVENT_DISCONNECTED, 0);
+		expect(world, i ? &world->server : &world->client, CM_EVENT_TIMEWAIT_EXIT, 0);
+	}
+	expect_quiet(world);
+}
+
+static void destroyed_id_keeps_trying_to_disconnect(void **state)
+{
+	struct world *world = *state;
+
+	world->to_lose[CM_DREQ] = 5;
+	cm_id_destroy(establish(world).client);
+	expect(world, &world->server, CM_EVENT_DISCONNECTED, 0);
+}
+
+static void client_that_gives_up_calls_off_its_request(void **state)
+{
+	struct world *world = *state;
+	struct cm_id *client = request(world, IBV_QPT_RC);
+	struct cm_id *server = take_request(world);
+
+	cm_id_destroy(client);
+	expect(world, &world->server, CM_EVENT_REJECTED, CM_REJECT_TIMEOUT);
+	assert_int_equal(cm_connection_accept(server->connection, &parameters), EINVAL);
+}
+
+static void request_waits_a_moment_for_its_listener(void **state)
+{
+	struct world *world = *state;
+
+	cm_id_destroy(listener_of(world));
+	request(world, IBV_QPT_RC);
+	expect(world, &world->client, CM_EVENT_REJECTED, CM_REJECT_INVALID_SERVICE_ID);
+	assert_in_range(world->network->now_ns, 250 * NS_PER_MS, 251 * NS_PER_MS);
+
+	cm_id_destroy(request(world, IBV_QPT_RC));
+	request(world, IBV_QPT_RC);
+	network_run_for(world->network, 200 * NS_PER_MS);
+	listen_for(world, IBV_QPT_RC, 0);
+	assert_int_equal(world->server.channel.event_count, 1);
+}
+
+static void request_for_another_transport_or_too_large_an_mtu_is_rejected(void **state)
+{
+	struct world *world = *state;
+
+	request(world, IBV_QPT_UC);
+	expect(world, &world->client, CM_EVENT_REJECTED, CM_REJECT_INVALID_TRANSPORT);
+	world->server.node->device->mtu_bytes = world->client.node->device->mtu_bytes / 2;
+	request(world, IBV_QPT_RC);
+	expect(world, &world->client, CM_EVENT_REJECTED, CM_REJECT_INVALID_MTU);
+}
+
+static void address_outside_the_infiniband_subnet_is_route_error(void **state)
+{
+	struct world *world = *state;
+	struct cm_endpoint far_away = { .port = SERVICE_PORT };
+
+	world->client.node->hca->infiniband = true;
+	assert_true(address_parse("198.51.100.1", &far_away.ip));
+	resolve(world, IBV_QPT_RC, far_away);
+	expect(world, &world->client, CM_EVENT_ROUTE_ERROR, -EHOSTUNREACH);
+}
+
+static void address_change_and_device_removal_reach_each_id_on_the_device(void **state)
+{
+	struct world *world = *state;
+	struct end *server = &world->server;
+
+	establish(world);
+	make_id(server, IBV_QPT_RC);
+	cm_report_address_change(server->cm, server->node->device);
+	cm_report_device_removal(server->cm, server->node->device);
+	cm_report_device_removal(server->cm, server->node->device);
+	for (int i = 0; i < 4; i++)
+		expect(world, server, i < 2 ? CM_EVENT_ADDR_CHANGE : CM_EVENT_DEVICE_REMOVAL, 0);
+	expect(world, &world->client, CM_EVENT_DISCONNECTED, 0);
+	request(world, IBV_QPT_RC);
+	expect(world, &world->client, CM_EVENT_REJECTED, CM_REJECT_INVALID_SERVICE_ID);
+	expect_quiet(world);
+}
+
+/* A packet that was lost on its way, for a test to change and send. */
+static struct packet intercept(struct world *world, enum cm_kind kind, struct cm_message *message)
+{
+	world->to_lose[kind] = world->sent[kind] + 1;
+	network_run_for(world->network, NS_PER_MS);
+	assert_true(cm_message_decode(world->last_mad, message));
+	assert_int_equal(message->kind, kind);
+	return world->last_packet;
+}
+
+static void send_as(struct world *world, struct packet packet, const struct cm_message *message)
+{
+	uint8_t mad[MAD_BYTES];
+
+	cm_message_encode(message, mad);
+	packet.payload = mad;
+	network_send(world->network, &packet);
+	network_run_for(world->network, 2 * NETWORK_LATENCY_NS);
+}
+
+static void flood_of_requests_takes_no_more_than_the_backlog(void **state)
+{
+	struct world *world = *state;
+	struct cm_message message;
+
+	request(world, IBV_QPT_RC);
+
+	struct packet packet = intercept(world, CM_REQ, &message);
+	for (uint32_t i = 1; i <= 4000; i++) {
+		message.local_id = i;
+		message.service_id = cm_ip_service_id(RDMA_PS_IB, SERVICE_PORT + i % 2);
+		send_as(world, packet, &message);
+	}
+	assert_int_equal(world->server.cm->connections.count, 1024);
+	assert_int_equal(world->server.node->drops[CAUSE_CM_BACKLOG], 2000 - 1024);
+	assert_int_equal(world->server.cm->early_request_count, 256);
+}
+
+static void peer_cannot_name_an_address_that_the_device_lacks(void **state)
+{
+	struct world *world = *state;
+	struct cm_message message;
+
+	cm_id_destroy(listener_of(world));
+
+	struct cm_id *wildcard = make_id(&world->server, IBV_QPT_RC);
+	assert_int_equal(cm_id_bind(wildcard, &(struct cm_endpoint){ .port = SERVICE_PORT }), 0);
+	assert_int_equal(cm_id_listen(wildcard, 0), 0);
+	request(world, IBV_QPT_RC);
+
+	struct packet packet = intercept(world, CM_REQ, &message);
+	struct in6_addr localhost = address_from_ipv4(INADDR_LOOPBACK);
+	cm_ip_encode(&(struct cm_ip_header){ RDMA_PS_IB, 1, SERVICE_PORT, localhost, localhost },
+		     &message);
+	send_as(world, packet, &message);
+	expect(world, &world->client, CM_EVENT_REJECTED, CM_REJECT_INVALID_SERVICE_ID);
+}
+
+static void disconnect_counts_only_from_the_peer_and_for_its_qp(void **state)
+{
+	struct world *world = *state;
+	struct cm_message message, wrong_qp;
+
+	cm_connection_disconnect(establish(world).client->connection);
+
+	struct packet packet = intercept(world, CM_DREQ, &message);
+	struct packet changed[] = { packet, packet, packet };
+	changed[0].route.source.s6_addr[15] = 99;
+	changed[1].deth.qkey++;
+	changed[2].pkey = 0x8001;
+	for (size_t i = 0; i < ARRAY_SIZE(changed); i++)
+		send_as(world, changed[i], &message);
+	wrong_qp = message;
+	wrong_qp.qpn++;
+	send_as(world, packet, &wrong_qp);
+	assert_int_equal(world->server.channel.event_count, 0);
+	send_as(world, packet, &message);
+	assert_int_equal(world->server.channel.event_count, 1);
+}
+
+/* Each message of a connection's life, with another kind and a few bytes changed. */
+static bool send_damaged_copies(struct network *network, struct packet *packet)
+{
+	uint8_t mad[MAD_BYTES];
+	struct packet copy = *packet;
+
+	network->filter = NULL;
+	copy.payload = memcpy(mad, packet->payload, MAD_BYTES);
+	mad[17] = CM_REQ + random_below(&network->random, KIND_COUNT - CM_REQ + 1);
+	for (uint32_t changes = random_below(&network->random, 4); changes; changes--)
+		mad[random_below(&network->random, MAD_BYTES)] = random_next(&network->random);
+	if (random_chance(&network->random, 40))
+		network_send(network, &copy);
+	network->filter = send_damaged_copies;
+	return true;
+}
+
+/* Any event may come of this. world_destroy() checks that every connection still comes to an end.
+ */
+static void damaged_messages_leave_nothing_behind(void **state)
+{
+	struct world *world = *state;
+	struct rdma_ucm_event_resp event;
+	uint32_t seen = 0;
+
+	world->network->filter = send_damaged_copies;
+	for (int round = 0; round < 2000; round++) {
+		request(world, IBV_QPT_RC);
+		for (int turn = 0; turn < 8; turn++) {
+			struct end *end = turn % 2 ? &world->client : &world->server;
+
+			network_run_for(world->network, NS_PER_MS);
+			while (!cm_channel_take(&end->channel, &event)) {
+				struct cm_id *id = id_table_find(&end->cm->id_handles, event.id);
+
+				seen |= BIT(event.event);
+				id->cookie = 1;
+				cm_connection_disconnect(id->connection);
+				cm_connection_accept(id->connection, &parameters);
+				cm_connection_confirm(id->connection);
+			}
+		}
+		cm_channel_close(&world->client.channel);
+	}
+	assert_true(seen & BIT(CM_EVENT_REJECTED));
+	assert_true(seen & BIT(CM_EVENT_DISCONNECTED));
+	assert_true(world->server.node->drops[CAUSE_MALFORMED]);
+	assert_true(world->server.node->drops[CAUSE_CM_UNEXPECTED]);
+	world->network->filter = NULL;
+}
+
+static void thousand_cycles_over_a_bad_link_give_each_event_once(void **state)
+{
+	struct world *world = *state;
+	struct network *network = world->network;
+
+	network->drop_percent = network->repeat_percent = network->delay_percent = 15;
+	network->max_delay_ns = RETRY_NS / 2;
+	for (int cycle = 0; cycle < 1000; cycle++) {
+		struct pair pair = establish(world);
+
+		disconnect(world, pair);
+		cm_id_destroy(pair.client);
+		cm_id_destroy(pair.server);
+		if (cycle % 10)
+			continue;
+		request(world, IBV_QPT_RC);
+		reject(world);
+		expect(world, &world->client, CM_EVENT_REJECTED, CM_REJECT_CONSUMER);
+	}
+	expect_quiet(world);
+	assert_true(network->counts.dropped > 500 && network->counts.overtaken > 100);
+}
+
+static void move_to_rts(const struct cm_id *id, struct qp *qp)
+{
+	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
+		struct ib_uverbs_qp_attr given;
+		struct in6_addr gid;
+
+		assert_int_equal(cm_qp_attributes(id, state, &given), 0);
+		memcpy(&gid, given.ah_attr.grh.dgid, sizeof(gid));
+		modify_qp(qp, given.qp_attr_mask,
+			  (struct ibv_qp_attr){ .qp_state = state,
+						.port_num = given.port_num,
+						.ah_attr = address_vector(&gid),
+						.path_mtu = given.path_mtu,
+						.dest_qp_num = given.dest_qp_num,
+						.rq_psn = given.rq_psn,
+						.sq_psn = given.sq_psn });
+	}
+}
+
+static void check_transport(enum ibv_qp_type active, enum ibv_qp_type passive)
+{
+	struct world *world = world_create(active);
+	struct node *far_node = world->server.node;
+	struct qp *near = make_qp(world->client.node, active, NULL);
+	struct qp *far = make_qp(far_node, passive,
+				 passive == IBV_QPT_XRC_RECV ? make_srq(far_node, true) : NULL);
+
+	listen_for(world, passive, 0);
+
+	struct cm_id *client = request_for(world, active, near->qpn);
+	struct cm_id *server = take_request(world);
+	move_to_rts(server, far);
+	assert_int_equal(cm_connection_accept(server->connection,
+					      &(struct rdma_ucm_conn_param){ .qp_num = far->qpn }),
+			 0);
+	confirm(world, client);
+	move_to_rts(client, near);
+	assert_int_equal(near->attributes.dest_qp_num, far->qpn);
+	assert_int_equal(far->attributes.dest_qp_num, near->qpn);
+	assert_int_equal(near->attributes.sq_psn, far->attributes.rq_psn);
+	assert_int_equal(near->attributes.rq_psn, far->attributes.sq_psn);
+	world_destroy(world);
+}
+
+static void each_connected_transport_gets_attributes_that_its_qps_take(void **state)
+{
+	check_transport(IBV_QPT_RC, IBV_QPT_RC);
+	check_transport(IBV_QPT_UC, IBV_QPT_UC);
+	check_transport(IBV_QPT_XRC_SEND, IBV_QPT_XRC_RECV);
+}
+
+#define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		IN_WORLD(clean_link_takes_five_messages),
+		IN_WORLD(each_lost_message_is_made_up_for),
+		IN_WORLD(lost_rejection_is_repeated_without_a_second_request_event),
+		IN_WORLD(lost_lookup_messages_are_made_up_for),
+		IN_WORLD(unanswered_request_is_unreachable_after_sixteen_tries),
+		IN_WORLD(unanswered_reply_is_unreachable_and_the_client_is_told),
+		IN_WORLD(unanswered_disconnect_ends_all_the_same),
+		IN_WORLD(mra_lets_each_program_take_minutes),
+		IN_WORLD(disconnects_that_cross_end_both_sides_once),
+		IN_WORLD(destroyed_id_keeps_trying_to_disconnect),
+		IN_WORLD(client_that_gives_up_calls_off_its_request),
+		IN_WORLD(request_waits_a_moment_for_its_listener),
+		IN_WORLD(request_for_another_transport_or_too_large_an_mtu_is_rejected),
+		IN_WORLD(address_outside_the_infiniband_subnet_is_route_error),
+		IN_WORLD(address_change_and_device_removal_reach_each_id_on_the_device),
+		IN_WORLD(flood_of_requests_takes_no_more_than_the_backlog),
+		IN_WORLD(peer_cannot_name_an_address_that_the_device_lacks),
+		IN_WORLD(disconnect_counts_only_from_the_peer_and_for_its_qp),
+		IN_WORLD(damaged_messages_leave_nothing_behind),
+		IN_WORLD(thousand_cycles_over_a_bad_link_give_each_event_once),
+		cmocka_unit_test(each_connected_transport_gets_attributes_that_its_qps_take),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
