@@ -285,12 +285,15 @@ static struct rdma_cm_id *make_synchronous(int flags)
 
 static void send_synchronously(struct side *inherited, int socket)
 {
+	size_t before = owned_count();
 	struct rdma_cm_id *client = make_synchronous(0);
 
 	fill_pattern(give_qp(client)->buffer, 100);
 	assert_ok(rdma_connect(client, NULL));
 	transfer(side_of(client), IBV_WR_SEND, 100);
 	assert_ok(rdma_disconnect(client));
+	/* Its QP is in the PD that it shares with its parent, and would outlive it. */
+	assert_ok(release_since(before));
 }
 
 TEST(synchronous_calls_return_when_their_event_has_come)
