@@ -45,19 +45,26 @@ static enum cause follow_path(struct qp *qp, const struct packet *packet)
 	return CAUSE_NONE;
 }
 
+/* A packet that asks for the alternate path must be of that path's partition. */
+static uint16_t expected_pkey(const struct qp *qp, const struct packet *packet)
+{
+	const struct ibv_qp_attr *attributes = &qp->attributes;
+	bool moves = attributes->path_mig_state == IBV_MIG_ARMED && packet->migrated;
+
+	return device_pkey(moves ? attributes->alt_pkey_index : attributes->pkey_index);
+}
+
 static enum cause admit(struct qp *qp, const struct packet *packet)
 {
 	if (!serves(qp, packet))
 		return CAUSE_WRONG_SERVICE;
 	if (qp_state(qp) < IBV_QPS_RTR || qp_state(qp) == IBV_QPS_ERR)
 		return CAUSE_QP_NOT_READY;
-	if (qp->service != SERVICE_UD && follow_path(qp, packet))
-		return CAUSE_WRONG_SOURCE;
-	if (!pkeys_match(packet->pkey, device_pkey(qp->attributes.pkey_index))) {
+	if (!pkeys_match(packet->pkey, expected_pkey(qp, packet))) {
 		qp->device->pkey_violations++;
 		return CAUSE_PKEY;
 	}
-	return CAUSE_NONE;
+	return qp->service == SERVICE_UD ? CAUSE_NONE : follow_path(qp, packet);
 }
 
 static void deliver(struct qp *qp, const struct packet *packet, const struct group *group)

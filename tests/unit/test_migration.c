@@ -78,6 +78,18 @@ static void request_to_move_from_the_wrong_address_is_refused(void **state)
 	assert_int_equal(peer->qp->attributes.path_mig_state, IBV_MIG_ARMED);
 }
 
+static void request_to_move_from_another_partition_is_refused(void **state)
+{
+	struct peer *peer = with_armed_path(state);
+	struct packet packet = peer_packet(peer, STEP_WRITE_ONLY, 1, 0);
+
+	packet.route.source = alternate_address();
+	packet.pkey = 0x8001;
+	peer_send(peer, packet);
+	assert_int_equal(peer->node->drops[CAUSE_PKEY], 1);
+	assert_int_equal(peer->qp->attributes.path_mig_state, IBV_MIG_ARMED);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -85,6 +97,7 @@ int main(void)
 		PEER_TEST(program_can_ask_for_the_move),
 		PEER_TEST(qp_follows_a_peer_that_has_moved),
 		PEER_TEST(request_to_move_from_the_wrong_address_is_refused),
+		PEER_TEST(request_to_move_from_another_partition_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
