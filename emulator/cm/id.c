@@ -67,7 +67,12 @@ int cm_id_bind(struct cm_id *id, const struct cm_endpoint *local)
 		error = cm_ports_claim(id, local);
 	if (error)
 		return error;
-	id->path = path;
+	/*
+	 * As in Linux, a loopback address that no device has selects none. libfabric takes one that
+	 * does for its own, and tells it to other hosts.
+	 */
+	if (!address_is_loopback(&local->ip) || hca_device_at(id->cm->hca, &local->ip))
+		id->path = path;
 	id->state = CM_ID_BOUND;
 	return 0;
 }
