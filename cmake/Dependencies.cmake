@@ -4,6 +4,7 @@ find_package(Threads REQUIRED)
 
 pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET libibverbs)
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 # libev has no pkg-config file.
 find_path(EV_INCLUDE_DIR ev.h REQUIRED)

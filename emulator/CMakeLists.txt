@@ -4,10 +4,10 @@ add_library(softhca_core STATIC ${core_sources})
 target_include_directories(softhca_core PUBLIC .)
 target_link_libraries(softhca_core PUBLIC softhca_flags softhca_sanitizers PkgConfig::ISAL)
 
-file(GLOB emulator_sources CONFIGURE_DEPENDS fabric/*.c observe/*.c host/*.c cli/*.c)
+file(GLOB emulator_sources CONFIGURE_DEPENDS fabric/*.c observe/*.c observe/check/*.c host/*.c cli/*.c)
 list(FILTER emulator_sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(softhca_emulator STATIC ${emulator_sources})
-target_link_libraries(softhca_emulator PUBLIC softhca_core softhca_ev Threads::Threads)
+target_link_libraries(softhca_emulator PUBLIC softhca_core softhca_ev PkgConfig::JANSSON Threads::Threads)
 
 add_executable(softhca cli/main.c)
 target_link_libraries(softhca PRIVATE softhca_emulator)

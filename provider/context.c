@@ -39,11 +39,39 @@ int context_destroy(struct ibv_context *verbs, uint32_t handle,
 	return result_of(error);
 }
 
-void wait_for_acknowledgements(pthread_mutex_t *mutex, pthread_cond_t *condition,
-			       const uint32_t *acknowledged, uint32_t read)
+int context_count_call(struct ibv_context *verbs, enum softhca_local_call call)
 {
+	struct softhca_command command = command_for(SOFTHCA_COUNT_CALL, call);
+	struct softhca_reply reply;
+
+	return context_call(verbs, &command, &reply);
+}
+
+bool context_notify(struct context *context, const struct softhca_notice *notice)
+{
+	bool added = softhca_notices_add(context->notices, notice);
+
+	context_ring_doorbell(context, SOFTHCA_DOORBELL_NOTICES);
+	return added;
+}
+
+void context_await_acknowledgements(struct ibv_context *verbs, pthread_mutex_t *mutex,
+				    pthread_cond_t *condition, const uint32_t *acknowledged,
+				    struct softhca_notice owed)
+{
+	struct timespec deadline;
+	bool is_overdue = false;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec++;
 	pthread_mutex_lock(mutex);
-	while ((int32_t)(read - *acknowledged) > 0)
+	while ((int32_t)(owed.produced - *acknowledged) > 0 && !is_overdue)
+		is_overdue = pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &deadline);
+
+	owed.consumed = *acknowledged;
+	if ((int32_t)(owed.produced - owed.consumed) > 0)
+		context_notify(to_context(verbs), &owed);
+	while ((int32_t)(owed.produced - *acknowledged) > 0)
 		pthread_cond_wait(condition, mutex);
 	pthread_mutex_unlock(mutex);
 }
@@ -127,7 +155,9 @@ static int attach(struct context *context)
 
 	context->token = reply.context.token;
 	context->doorbell = context_locate(context, reply.context.doorbell);
-	return context->doorbell ? 0 : ENOMEM;
+	context->notices = context_locate(context, reply.context.notices);
+	context->habits = reply.context.habits;
+	return context->doorbell && context->notices ? 0 : ENOMEM;
 }
 
 struct verbs_context *context_open(struct ibv_device *device, int command_fd,

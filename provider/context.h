@@ -9,7 +9,7 @@
 
 #include "abi/abi.h"
 #include "connection.h"
-#include "softhca/doorbell.h"
+#include "softhca/notice.h"
 
 #define COMPLETION_VECTORS 16
 
@@ -23,6 +23,8 @@ struct context {
 	uint64_t token;
 	int doorbell_fd;
 	struct softhca_doorbell *doorbell;
+	struct softhca_notices *notices;
+	uint32_t habits; /* a set of enum softhca_habit */
 	pthread_mutex_t arena_lock;
 	struct mapping arenas[SOFTHCA_MAX_ARENAS];
 };
@@ -52,9 +54,16 @@ int context_map_ring(struct context *context, const struct softhca_ring_layout *
 
 void context_ring_doorbell(struct context *context, uint32_t bit);
 
-/* Waits until the program has acknowledged `read` events, or more. */
-void wait_for_acknowledgements(pthread_mutex_t *mutex, pthread_cond_t *condition,
-			       const uint32_t *acknowledged, uint32_t read);
+/* Tells the emulator's observers. Returns false if there was no room. */
+bool context_notify(struct context *context, const struct softhca_notice *notice);
+
+/* Waits until the program has acknowledged `owed.produced` events. After a second it says so. */
+void context_await_acknowledgements(struct ibv_context *verbs, pthread_mutex_t *mutex,
+				    pthread_cond_t *condition, const uint32_t *acknowledged,
+				    struct softhca_notice owed);
+
+/* For a verb that needs nothing of the emulator: the error that `--fail-call` has for it, or 0. */
+int context_count_call(struct ibv_context *verbs, enum softhca_local_call call);
 
 /* For a verb that returns a pointer. Frees `object`, which may be NULL. */
 void *fail_with(int error, void *object);

@@ -60,10 +60,14 @@ int cq_destroy(struct ibv_cq *verbs)
 	if (error)
 		return error;
 
-	wait_for_acknowledgements(&verbs->mutex, &verbs->cond, &verbs->comp_events_completed,
-				  read.completion);
-	wait_for_acknowledgements(&verbs->mutex, &verbs->cond, &verbs->async_events_completed,
-				  read.async);
+	context_await_acknowledgements(
+		verbs->context, &verbs->mutex, &verbs->cond, &verbs->comp_events_completed,
+		(struct softhca_notice){ SOFTHCA_NOTICE_CQ_EVENTS_OWED, verbs->handle,
+					 .produced = read.completion });
+	context_await_acknowledgements(
+		verbs->context, &verbs->mutex, &verbs->cond, &verbs->async_events_completed,
+		(struct softhca_notice){ SOFTHCA_NOTICE_CQ_ASYNC_EVENTS_OWED, verbs->handle,
+					 .produced = read.async });
 	pd_unuse(cq->parent_domain);
 	pthread_mutex_destroy(&cq->lock);
 	free(cq);
@@ -80,11 +84,18 @@ static void free_slots(struct cq *cq, const struct softhca_cqe *cqe)
 		atomic_fetch_add_explicit(&queue->tail, cqe->slots, memory_order_release);
 }
 
+static bool has_habit(const struct cq *cq, enum softhca_habit habit)
+{
+	return cq->verbs.channel && (to_context(cq->verbs.context)->habits & habit);
+}
+
 bool cq_take(struct cq *cq, struct softhca_cqe *cqe)
 {
 	struct softhca_ring_header *header = cq->ring.header;
 	uint32_t tail = atomic_load_explicit(&header->tail, memory_order_relaxed);
 
+	if (has_habit(cq, SOFTHCA_SHUFFLES) && cq_shuffle_hides_next(cq))
+		return false;
 	if (tail == atomic_load_explicit(&header->head, memory_order_acquire))
 		return false;
 	*cqe = *(struct softhca_cqe *)softhca_ring_slot(&cq->ring, tail);
@@ -126,8 +137,16 @@ int cq_poll(struct ibv_cq *verbs, int wanted, struct ibv_wc *completions)
 int cq_arm(struct ibv_cq *verbs, int solicited_only)
 {
 	enum softhca_arming arming = solicited_only ? SOFTHCA_ARMED_SOLICITED : SOFTHCA_ARMED_ANY;
-	struct softhca_ring_header *header = to_cq(verbs)->ring.header;
-	uint64_t word = softhca_arm_word(arming, atomic_load(&header->head));
+	struct cq *cq = to_cq(verbs);
+	struct softhca_ring_header *header = cq->ring.header;
+	bool is_lenient = has_habit(cq, SOFTHCA_ARMS_LENIENTLY);
+
+	if (has_habit(cq, SOFTHCA_SHUFFLES))
+		cq_shuffle_delay_arming(cq);
+
+	/* To a lenient CQ, all that is unpolled counts as having come later. */
+	uint64_t word =
+		softhca_arm_word(arming, atomic_load(is_lenient ? &header->tail : &header->head));
 	uint64_t before = atomic_load(&header->arm);
 
 	while (softhca_arm_kind(before) < arming &&
@@ -135,7 +154,12 @@ int cq_arm(struct ibv_cq *verbs, int solicited_only)
 		;
 	/* Pairs with the emulator's fence: either it sees the arming, or the next poll its CQE. */
 	atomic_thread_fence(memory_order_seq_cst);
-	return 0;
+	if (!is_lenient || atomic_load(&header->head) == softhca_arm_head(word))
+		return 0;
+
+	struct softhca_command command = command_for(SOFTHCA_CHECK_ARMING, verbs->handle);
+	struct softhca_reply reply;
+	return result_of(context_call(verbs->context, &command, &reply));
 }
 
 static bool is_from(const struct softhca_cqe *cqe, const struct softhca_ring *queue)

@@ -14,6 +14,10 @@ struct cq {
 	struct softhca_ring ring;
 	struct softhca_cqe current; /* between ibv_start_poll and ibv_end_poll */
 	struct ibv_pd *parent_domain;
+
+	/* See cq_shuffle.c. */
+	uint32_t revealed;
+	_Atomic bool came_up_empty;
 };
 
 static inline struct cq *to_cq(struct ibv_cq *verbs)
@@ -37,7 +41,10 @@ int cq_destroy(struct ibv_cq *verbs);
 int cq_poll(struct ibv_cq *verbs, int wanted, struct ibv_wc *completions);
 int cq_arm(struct ibv_cq *verbs, int solicited_only);
 
+void cq_shuffle_delay_arming(struct cq *cq);
+
 /* The rest are for a caller that holds the lock. */
+bool cq_shuffle_hides_next(struct cq *cq);
 bool cq_take(struct cq *cq, struct softhca_cqe *cqe);
 /* Removes the unpolled CQEs of a QP. Those of an SRQ give their slots back. */
 void cq_purge_qp(struct cq *cq, uint32_t qpn, const struct softhca_ring *srq);

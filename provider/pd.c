@@ -38,8 +38,9 @@ struct ibv_pd *pd_alloc_parent(struct ibv_context *context,
 		return fail_with(EINVAL, NULL);
 
 	struct pd *pd = calloc(1, sizeof(*pd));
-	if (!pd)
-		return fail_with(ENOMEM, NULL);
+	int error = pd ? context_count_call(context, SOFTHCA_CALL_ALLOC_PARENT_DOMAIN) : ENOMEM;
+	if (error)
+		return fail_with(error, pd);
 
 	pd->verbs = *attributes->pd;
 	pd->protection = to_pd(attributes->pd);
@@ -75,8 +76,9 @@ struct ibv_td *td_alloc(struct ibv_context *context, struct ibv_td_init_attr *at
 		return fail_with(EINVAL, NULL);
 
 	struct td *td = calloc(1, sizeof(*td));
-	if (!td)
-		return fail_with(ENOMEM, NULL);
+	int error = td ? context_count_call(context, SOFTHCA_CALL_ALLOC_TD) : ENOMEM;
+	if (error)
+		return fail_with(error, td);
 	td->verbs.context = context;
 	return &td->verbs;
 }

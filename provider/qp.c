@@ -248,8 +248,10 @@ int qp_destroy(struct ibv_qp *verbs)
 	if (error)
 		return result_of(error);
 
-	wait_for_acknowledgements(&verbs->mutex, &verbs->cond, &verbs->events_completed,
-				  reply.events_read.async);
+	context_await_acknowledgements(
+		verbs->context, &verbs->mutex, &verbs->cond, &verbs->events_completed,
+		(struct softhca_notice){ SOFTHCA_NOTICE_QP_EVENTS_OWED, verbs->qp_num,
+					 .produced = reply.events_read.async });
 	pd_unuse(verbs->pd);
 	pthread_mutex_destroy(&qp->rq.lock);
 	pthread_mutex_destroy(&qp->sq.lock);

@@ -2,11 +2,24 @@
 
 #include "srq.h"
 
-static int write_wqe(struct work_queue *queue, uint32_t index, const struct ibv_recv_wr *request)
+/* The QP or the SRQ that a queue belongs to. */
+struct owner {
+	struct ibv_context *context;
+	uint32_t handle;
+};
+
+static int write_wqe(struct work_queue *queue, struct owner owner, uint32_t index,
+		     const struct ibv_recv_wr *request)
 {
 	int error = work_queue_admit(queue, index);
-	if (error)
+	if (error) {
+		work_queue_notify(
+			queue, owner.context,
+			(struct softhca_notice){ error == ENOMEM ? SOFTHCA_NOTICE_RQ_FULL :
+								   SOFTHCA_NOTICE_RECEIVE_TOO_EARLY,
+						 owner.handle, index, .state = IBV_QPS_RESET });
 		return error;
+	}
 	if ((uint32_t)request->num_sge > queue->ring.layout.max_sge)
 		return EINVAL;
 
@@ -18,14 +31,16 @@ static int write_wqe(struct work_queue *queue, uint32_t index, const struct ibv_
 	return 0;
 }
 
-static int post(struct work_queue *queue, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
+static int post(struct work_queue *queue, struct owner owner, struct ibv_recv_wr *request,
+		struct ibv_recv_wr **refused)
 {
 	int error = 0;
 
 	pthread_mutex_lock(&queue->lock);
 	uint32_t first = work_queue_head(queue);
 	uint32_t head = first;
-	for (; request && !(error = write_wqe(queue, head, request)); request = request->next)
+	for (; request && !(error = write_wqe(queue, owner, head, request));
+	     request = request->next)
 		head++;
 	if (head != first)
 		work_queue_publish(queue, head);
@@ -39,7 +54,8 @@ static int post(struct work_queue *queue, struct ibv_recv_wr *request, struct ib
 int receive_post(struct ibv_qp *verbs, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
 {
 	struct qp *qp = to_qp(verbs);
-	int error = post(&qp->rq, request, refused);
+	int error =
+		post(&qp->rq, (struct owner){ verbs->context, verbs->handle }, request, refused);
 
 	/* Pairs with ring_set_mode(): either the flush sees these WQEs, or this sees the flush. */
 	atomic_thread_fence(memory_order_seq_cst);
@@ -51,5 +67,6 @@ int receive_post(struct ibv_qp *verbs, struct ibv_recv_wr *request, struct ibv_r
 int receive_post_to_srq(struct ibv_srq *verbs, struct ibv_recv_wr *request,
 			struct ibv_recv_wr **refused)
 {
-	return post(&to_srq(verbs)->queue, request, refused);
+	return post(&to_srq(verbs)->queue, (struct owner){ verbs->context, verbs->handle }, request,
+		    refused);
 }

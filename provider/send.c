@@ -5,12 +5,43 @@
 
 #define KEPT_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
 
+/* The newest come first, because a program that signals at all has one there that is not yet
+ * polled. */
+static bool holds_signaled(const struct qp *qp, uint32_t head)
+{
+	for (uint32_t age = 1; age <= qp->sq.ring.layout.capacity; age++)
+		if (((const struct softhca_send_wqe *)softhca_ring_slot(&qp->sq.ring, head - age))
+			    ->flags &
+		    IBV_SEND_SIGNALED)
+			return true;
+	return false;
+}
+
+static void report_refusal(struct qp *qp, uint32_t index, int error)
+{
+	const struct ibv_qp *verbs = &qp->abi.verbs;
+	struct softhca_notice notice = { SOFTHCA_NOTICE_SEND_TOO_EARLY, verbs->handle, index,
+					 .state = verbs->state };
+
+	if (error == ENOMEM) {
+		bool will_drain = qp->signal_all || !qp->sq.ring.layout.capacity ||
+				  work_queue_mode(&qp->sq) == SOFTHCA_QUEUE_FLUSHING ||
+				  holds_signaled(qp, index);
+
+		notice.kind =
+			will_drain ? SOFTHCA_NOTICE_SQ_FULL : SOFTHCA_NOTICE_SQ_FULL_UNSIGNALED;
+	}
+	work_queue_notify(&qp->sq, verbs->context, notice);
+}
+
 int send_begin_wqe(struct qp *qp, uint32_t index, uint64_t wr_id, uint32_t opcode, uint32_t flags,
 		   struct softhca_send_wqe **begun)
 {
 	int error = work_queue_admit(&qp->sq, index);
-	if (error)
+	if (error) {
+		report_refusal(qp, index, error);
 		return error;
+	}
 	if (!softhca_can_send(qp->abi.verbs.qp_type, opcode) || (flags & IBV_SEND_IP_CSUM))
 		return EINVAL;
 
@@ -80,6 +111,17 @@ int send_set_bind(struct softhca_send_wqe *wqe, const struct ibv_mw *mw, uint32_
 	return 0;
 }
 
+/* Lets the checker see the buffers as they are now. */
+static void announce(struct qp *qp, uint32_t first, uint32_t end)
+{
+	struct softhca_command command = command_for(SOFTHCA_ANNOUNCE_POST, qp->abi.verbs.handle);
+	struct softhca_reply reply;
+
+	command.posted.first = first;
+	command.posted.count = end - first;
+	context_call(qp->abi.verbs.context, &command, &reply);
+}
+
 void send_submit(struct qp *qp, uint32_t head)
 {
 	uint32_t first = work_queue_head(&qp->sq);
@@ -88,6 +130,9 @@ void send_submit(struct qp *qp, uint32_t head)
 		pthread_mutex_unlock(&qp->sq.lock);
 		return;
 	}
+
+	if (to_context(qp->abi.verbs.context)->habits & SOFTHCA_ANNOUNCES_POSTS)
+		announce(qp, first, head);
 
 	bool was_idle =
 		first == atomic_load_explicit(&qp->sq.ring.header->fetched, memory_order_relaxed);

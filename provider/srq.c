@@ -133,8 +133,10 @@ int srq_destroy(struct ibv_srq *verbs)
 	if (error)
 		return error;
 
-	wait_for_acknowledgements(&verbs->mutex, &verbs->cond, &verbs->events_completed,
-				  read.async);
+	context_await_acknowledgements(
+		verbs->context, &verbs->mutex, &verbs->cond, &verbs->events_completed,
+		(struct softhca_notice){ SOFTHCA_NOTICE_SRQ_EVENTS_OWED, verbs->handle,
+					 .produced = read.async });
 	pd_unuse(verbs->pd);
 	pthread_mutex_destroy(&srq->queue.lock);
 	free(srq);

@@ -6,6 +6,7 @@
 struct work_queue {
 	pthread_mutex_t lock;
 	struct softhca_ring ring; /* with no header if the QP has no such queue */
+	uint32_t notices_sent;	  /* a set of BIT(kind), so that retrying a post stays cheap */
 };
 
 static inline uint32_t work_queue_head(const struct work_queue *queue)
@@ -30,6 +31,17 @@ static inline int work_queue_admit(const struct work_queue *queue, uint32_t inde
 
 	uint32_t tail = atomic_load_explicit(&queue->ring.header->tail, memory_order_acquire);
 	return index - tail < queue->ring.layout.capacity ? 0 : ENOMEM;
+}
+
+/* Reports a post that work_queue_admit() refused, once for each kind of notice. */
+static inline void work_queue_notify(struct work_queue *queue, struct ibv_context *context,
+				     struct softhca_notice notice)
+{
+	if (!queue->ring.header || (queue->notices_sent & BIT(notice.kind)))
+		return;
+	notice.consumed = notice.produced - queue->ring.layout.capacity;
+	if (context_notify(to_context(context), &notice))
+		queue->notices_sent |= BIT(notice.kind);
 }
 
 static inline void work_queue_publish(struct work_queue *queue, uint32_t head)

@@ -95,11 +95,13 @@ static enum attempt spawn(const struct settings *settings, struct attachment *at
 	return answered ? TRY_AGAIN : FAILED;
 }
 
-static enum attempt introduce(struct attachment *attachment, pid_t shell)
+static enum attempt introduce(const struct options *options, struct attachment *attachment,
+			      pid_t shell)
 {
 	struct softhca_command command = { .opcode = SOFTHCA_ATTACH, .room = { 0 } };
 	struct softhca_reply reply;
 
+	command.attach = options->run;
 	command.attach.build = SOFTHCA_BUILD;
 	command.attach.shell_pid = (uint32_t)shell;
 	int error = softhca_call(attachment->connection, &command, -1, &reply, NULL);
@@ -126,14 +128,16 @@ static bool connect_to_running(struct attachment *attachment)
 }
 
 /* Inside a run, a command that names no emulator means that run's. */
-static enum attempt join_surrounding_run(struct attachment *attachment, pid_t shell)
+static enum attempt join_surrounding_run(const struct options *options,
+					 struct attachment *attachment, pid_t shell)
 {
 	const char *path = getenv(SOFTHCA_ENV_FOLDER);
 
-	if (!path || strlen(path) >= sizeof(attachment->folder.path))
+	if (options_choose_emulator(options) || !path ||
+	    strlen(path) >= sizeof(attachment->folder.path))
 		return TRY_AGAIN;
 	snprintf(attachment->folder.path, sizeof(attachment->folder.path), "%s", path);
-	return connect_to_running(attachment) ? introduce(attachment, shell) : TRY_AGAIN;
+	return connect_to_running(attachment) ? introduce(options, attachment, shell) : TRY_AGAIN;
 }
 
 static enum attempt join_or_spawn(const struct options *options, struct attachment *attachment,
@@ -144,23 +148,20 @@ static enum attempt join_or_spawn(const struct options *options, struct attachme
 	if (!connect_to_running(attachment)) {
 		enum attempt attempt = spawn(&options->settings, attachment);
 
-		return attempt == ATTACHED ? introduce(attachment, shell) : attempt;
+		return attempt == ATTACHED ? introduce(options, attachment, shell) : attempt;
 	}
 	if (folder_load_settings(attachment->folder.path, &running)) {
 		close(attachment->connection);
 		return TRY_AGAIN;
 	}
-	return options_match(options, &running) ? introduce(attachment, shell) : FAILED;
+	return options_match(options, &running) ? introduce(options, attachment, shell) : FAILED;
 }
 
 bool attachment_open(const struct options *options, pid_t shell, struct attachment *attachment)
 {
 	uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
-	enum attempt attempt = TRY_AGAIN;
-
 	*attachment = (struct attachment){ .connection = -1 };
-	if (!options_choose_emulator(options))
-		attempt = join_surrounding_run(attachment, shell);
+	enum attempt attempt = join_surrounding_run(options, attachment, shell);
 	if (attempt == TRY_AGAIN && !folder_locate(&options->settings, &attachment->folder))
 		return false;
 
@@ -178,7 +179,58 @@ bool attachment_open(const struct options *options, pid_t shell, struct attachme
 		say("this emulator is private; a second program can join it with: softhca run "
 		    "--fabric %s -- PROGRAM",
 		    options->settings.fabric);
+	if (attempt == ATTACHED && attachment->spawned && options->seed_was_chosen)
+		say("to repeat this run's faults and shuffling, add: --seed %llu",
+		    (unsigned long long)options->settings.seed);
 	return attempt == ATTACHED;
+}
+
+bool attachment_join(const struct options *options, struct attachment *attachment)
+{
+	*attachment = (struct attachment){ .connection = -1 };
+
+	enum attempt attempt = join_surrounding_run(options, attachment, 0);
+	if (attempt == TRY_AGAIN && !folder_locate(&options->settings, &attachment->folder))
+		return false;
+	if (attempt == TRY_AGAIN && connect_to_running(attachment))
+		attempt = introduce(options, attachment, 0);
+	if (attempt == TRY_AGAIN)
+		say("no such emulator is running; call this inside a run, or give the run's "
+		    "--fabric or other options");
+	return attempt == ATTACHED;
+}
+
+int attachment_next_finding(struct attachment *attachment, bool program_has_ended,
+			    struct softhca_finding *finding)
+{
+	struct softhca_command command = { .opcode = SOFTHCA_NEXT_FINDING, .room = { 0 } };
+	union softhca_message message;
+	int fd;
+
+	command.program_has_ended = program_has_ended;
+	if (softhca_send(attachment->connection, &command, sizeof(command), -1))
+		return EIO;
+	do {
+		if (softhca_receive_message(attachment->connection, &message, &fd))
+			return EIO;
+		if (message.kind == SOFTHCA_MESSAGE_FINDING)
+			*finding = message.finding;
+	} while (message.kind != SOFTHCA_MESSAGE_REPLY);
+	return (int)message.reply.error;
+}
+
+bool attachment_count_calls(const struct attachment *attachment, uint32_t index,
+			    struct softhca_failing_call *calls)
+{
+	struct softhca_command command = { .opcode = SOFTHCA_REPORT_CALLS,
+					   .handle = index,
+					   .room = { 0 } };
+	struct softhca_reply reply;
+
+	if (softhca_call(attachment->connection, &command, -1, &reply, NULL))
+		return false;
+	*calls = reply.calls;
+	return true;
 }
 
 void attachment_close(struct attachment *attachment)

@@ -20,5 +20,16 @@ struct attachment {
 
 /* If `shell` is not 0, the emulator stays for as long as that process. Says what went wrong. */
 bool attachment_open(const struct options *options, pid_t shell, struct attachment *attachment);
+/* The same for a command that has no use for an emulator of its own. */
+bool attachment_join(const struct options *options, struct attachment *attachment);
+
+/* Returns ENOENT if none waits, and EIO if the emulator has gone. */
+int attachment_next_finding(struct attachment *attachment, bool program_has_ended,
+			    struct softhca_finding *finding);
+
+/* Walks the calls that the run has made, from index 0 until false. `nth` is how many of each. */
+bool attachment_count_calls(const struct attachment *attachment, uint32_t index,
+			    struct softhca_failing_call *calls);
+
 /* Shows what the emulator still has to say, and waits for it if it leaves now. */
 void attachment_close(struct attachment *attachment);

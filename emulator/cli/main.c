@@ -1,6 +1,7 @@
 /* The softhca command. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,6 +23,12 @@ static const struct command_row {
 	{ "serve", NULL, "run an emulator in the foreground", COMMAND_SERVE, command_serve },
 	{ "env", NULL, "print the export lines that attach a shell, a debugger or an IDE",
 	  COMMAND_ENV, command_env },
+	{ "inject", "EVENT | fault SPEC... | fault none",
+	  "make an event happen now, or change the faults", COMMAND_INJECT, command_inject },
+	{ "sweep", "-- PROGRAM [ARG...]", "fail each of a program's control calls in turn",
+	  COMMAND_SWEEP, command_sweep },
+	{ "explain", "[CODE...]", "explain a finding, a completion status or an async event",
+	  COMMAND_EXPLAIN, command_explain },
 };
 
 static int print_help(void)
@@ -96,6 +103,8 @@ static void fill_standard_descriptors(void)
 int main(int argc, char **argv)
 {
 	fill_standard_descriptors();
+	/* If it is inherited as ignored, no child's status could be had. */
+	signal(SIGCHLD, SIG_DFL);
 
 	int status = dispatch(argc ? argv + 1 : argv);
 	if (fflush(stdout) || ferror(stdout)) {

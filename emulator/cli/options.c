@@ -4,12 +4,19 @@
 #include <unistd.h>
 
 #include "cli/shape.h"
+#include "cli/trouble.h"
 #include "cli/values.h"
 #include "host/complain.h"
 #include "host/system.h"
 #include "observe/text.h"
 
-#define EMULATOR_COMMANDS (COMMAND_RUN | COMMAND_SERVE | COMMAND_ENV)
+#define STARTING (COMMAND_RUN | COMMAND_SERVE | COMMAND_ENV)
+#define WITH_PROGRAM (COMMAND_RUN | COMMAND_SWEEP)
+#define EQUIPPING (STARTING | COMMAND_SWEEP)
+#define SHAPING (EQUIPPING | COMMAND_INJECT)
+
+/* A seed that is chosen should be easy to type. */
+#define SEED_RANGE 1000000
 
 enum scope {
 	SCOPE_COMMAND,	/* concerns this command alone */
@@ -29,6 +36,17 @@ struct option_row {
 	size_t offset_bytes;
 	size_t size_bytes;
 };
+
+bool options_parse_count(const char *option, const char *value, uint32_t highest, uint32_t *count)
+{
+	uint64_t number;
+
+	if (!value_to_number(value, &number) || !number || number > highest)
+		return COMPLAIN("%s: '%s' is not usable; give a number from 1 to %u", option,
+				printable(value).text, highest);
+	*count = number;
+	return true;
+}
 
 static bool parse_isolated(struct options *options, const char *value)
 {
@@ -74,30 +92,59 @@ static bool parse_pcap(struct options *options, const char *value)
 	return parse_path("--pcap", value, options->settings.pcap_path);
 }
 
+static bool parse_report(struct options *options, const char *value)
+{
+	return parse_path("--report", value, options->report_path);
+}
+
 #define SETS(member) offsetof(struct settings, member), sizeof(((struct settings *)0)->member)
 #define SETS_NOTHING 0, 0
 
 static const struct option_row rows[] = {
-	{ "--isolated", NULL, "a private emulator for this command alone", parse_isolated,
-	  EMULATOR_COMMANDS, SCOPE_CHOICE, SETS_NOTHING },
-	{ "--fabric", "NAME", "share the emulator of that name", parse_fabric, EMULATOR_COMMANDS,
+	{ "--isolated", NULL, "a private emulator for this command alone", parse_isolated, STARTING,
 	  SCOPE_CHOICE, SETS_NOTHING },
+	{ "--fabric", "NAME", "share the emulator of that name", parse_fabric,
+	  STARTING | COMMAND_INJECT, SCOPE_CHOICE, SETS_NOTHING },
 	{ "--address", "IP", "a device that listens on IP; repeat it for more", shape_parse_address,
-	  EMULATOR_COMMANDS, SCOPE_SHAPE, SETS(shape.addresses) },
-	{ "--port", "PORT", "the UDP port of both ends (4791)", shape_parse_port, EMULATOR_COMMANDS,
+	  SHAPING, SCOPE_SHAPE, SETS(shape.addresses) },
+	{ "--port", "PORT", "the UDP port of both ends (4791)", shape_parse_port, SHAPING,
 	  SCOPE_SHAPE, SETS(shape.port) },
-	{ "--devices", "N", "N local devices (1)", shape_parse_devices, EMULATOR_COMMANDS,
-	  SCOPE_SHAPE, SETS(shape.device_count) },
+	{ "--devices", "N", "N local devices (1)", shape_parse_devices, SHAPING, SCOPE_SHAPE,
+	  SETS(shape.device_count) },
 	{ "--name", "NAME", "the devices' names (softhca0, softhca1, ...)", shape_parse_name,
-	  EMULATOR_COMMANDS, SCOPE_SHAPE, SETS(shape.names) },
+	  SHAPING, SCOPE_SHAPE, SETS(shape.names) },
 	{ "--link", "roce|infiniband", "infiniband gives ports LIDs, and needs no GRH",
-	  shape_parse_link, EMULATOR_COMMANDS, SCOPE_SHAPE, SETS(shape.infiniband) },
+	  shape_parse_link, SHAPING, SCOPE_SHAPE, SETS(shape.infiniband) },
 	{ "--wire", "auto|udp", "udp sends even local packets through a socket", shape_parse_wire,
-	  EMULATOR_COMMANDS, SCOPE_SHAPE, SETS(shape.always_udp) },
+	  SHAPING, SCOPE_SHAPE, SETS(shape.always_udp) },
 	{ "--limit", "NAME=VALUE,...", "lower limits, as in max_qp_wr=128,memlock=64K",
-	  shape_parse_limit, EMULATOR_COMMANDS, SCOPE_SHAPE, SETS(shape.limits) },
-	{ "--pcap", "FILE", "record every packet, for Wireshark", parse_pcap, EMULATOR_COMMANDS,
+	  shape_parse_limit, SHAPING, SCOPE_SHAPE, SETS(shape.limits) },
+	{ "--pcap", "FILE", "record every packet, for Wireshark", parse_pcap, STARTING,
 	  SCOPE_EMULATOR, SETS(pcap_path) },
+	{ "--check", "off|warn|strict", "explain mistakes (warn); strict fails on them",
+	  trouble_parse_check, COMMAND_RUN, SCOPE_COMMAND, SETS_NOTHING },
+	{ "--allow", "CODE,...", "findings that are neither shown nor failures",
+	  trouble_parse_allow, COMMAND_RUN, SCOPE_COMMAND, SETS_NOTHING },
+	{ "--report", "FILE", "write the findings as JSON", parse_report, COMMAND_RUN,
+	  SCOPE_COMMAND, SETS_NOTHING },
+	{ "--timeout", "SECONDS", "end a program that runs for longer", trouble_parse_timeout,
+	  WITH_PROGRAM, SCOPE_COMMAND, SETS_NOTHING },
+	{ "--fault", "SPEC", "harm packets, as in drop=2%; can be repeated", trouble_parse_fault,
+	  EQUIPPING, SCOPE_EMULATOR, SETS(faults) },
+	{ "--fail-call", "CALL:N=ERRNO", "fail a verb's Nth call, as in reg_mr:3=ENOMEM",
+	  trouble_parse_fail_call, COMMAND_RUN, SCOPE_COMMAND, SETS_NOTHING },
+	{ "--shuffle", NULL, "do what is legal but rare", trouble_parse_shuffle, EQUIPPING,
+	  SCOPE_EMULATOR, SETS(shuffles) },
+	{ "--lenient-arm", NULL, "arming a CQ with completions raises its event",
+	  trouble_parse_lenient_arm, EQUIPPING, SCOPE_EMULATOR, SETS(arms_leniently) },
+	{ "--seed", "N", "repeat the same faults and shuffling", trouble_parse_seed, EQUIPPING,
+	  SCOPE_EMULATOR, SETS(seed) },
+	{ "--device", "NAME", "strike only this device", trouble_parse_device, COMMAND_INJECT,
+	  SCOPE_COMMAND, SETS_NOTHING },
+	{ "--qp", "NUMBER", "strike only this QP, or its CQs or SRQ", trouble_parse_qp,
+	  COMMAND_INJECT, SCOPE_COMMAND, SETS_NOTHING },
+	{ "--pid", "PID", "strike only this process's QPs, CQs or SRQs", trouble_parse_pid,
+	  COMMAND_INJECT, SCOPE_COMMAND, SETS_NOTHING },
 	{ "--help", NULL, "show this help", parse_help, UINT32_MAX, SCOPE_COMMAND, SETS_NOTHING },
 };
 static_assert(ARRAY_SIZE(rows) <= 64, "a bit of `given` for each");
@@ -173,11 +220,28 @@ bool options_parse(enum command command, char **arguments, struct options *optio
 {
 	memset(options, 0, sizeof(*options));
 	shape_init(&options->settings.shape);
-	while (*arguments && **arguments == '-' && strcmp(*arguments, "--") != 0)
-		if (!parse_one(command, &arguments, options))
+	options->run.check = SOFTHCA_CHECK_WARN;
+	options->settings.seed = random_token() % SEED_RANGE;
+	options->isolated = command == COMMAND_SWEEP;
+
+	/* A program's own options follow its name. Other operands may stand anywhere. */
+	char **operand = options->operands = arguments;
+	bool are_operands = false;
+	while (*arguments) {
+		if (are_operands || **arguments != '-') {
+			are_operands |= command & WITH_PROGRAM;
+			*operand++ = *arguments++;
+		} else if (!strcmp(*arguments, "--")) {
+			are_operands = *arguments++;
+		} else if (!parse_one(command, &arguments, options)) {
 			return false;
-	options->operands = *arguments && !strcmp(*arguments, "--") ? arguments + 1 : arguments;
-	return shape_complete(options) && isolate_if_asked(options);
+		}
+	}
+	*operand = NULL;
+	options->seed_was_chosen = (options->settings.faults.count || options->settings.shuffles) &&
+				   !is_given(options, find_row(COMMAND_RUN, "--seed"));
+	return shape_complete(options) && trouble_check_devices(options) &&
+	       isolate_if_asked(options);
 }
 
 void options_print_help(enum command command, FILE *file)
@@ -194,7 +258,7 @@ void options_print_help(enum command command, FILE *file)
 
 bool options_choose_emulator(const struct options *options)
 {
-	return has_scope(options, SCOPE_CHOICE);
+	return options->isolated || has_scope(options, SCOPE_CHOICE);
 }
 
 bool options_match(const struct options *options, const struct settings *running)

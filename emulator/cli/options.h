@@ -9,6 +9,9 @@ enum command {
 	COMMAND_RUN = BIT(0),
 	COMMAND_SERVE = BIT(1),
 	COMMAND_ENV = BIT(2),
+	COMMAND_INJECT = BIT(3),
+	COMMAND_EXPLAIN = BIT(4),
+	COMMAND_SWEEP = BIT(5),
 };
 
 struct options {
@@ -18,13 +21,23 @@ struct options {
 	uint32_t limits_given; /* a set of BIT(limit) */
 	bool isolated;
 	bool isolation_implied;
+	bool seed_was_chosen; /* and matters, so it has to be shown */
 	bool help;
+
+	struct softhca_attach run; /* the checker's level, and the calls that are to fail */
+	uint32_t allowed;	   /* a set of BIT(finding code) */
+	char report_path[PATH_MAX];
+	uint64_t timeout_ns; /* or 0 */
+	struct softhca_inject target;
 	char **operands; /* what follows the options, ending in NULL */
 };
 
 /* `arguments` ends in NULL. Says what is wrong if it returns false. */
 bool options_parse(enum command command, char **arguments, struct options *options);
 void options_print_help(enum command command, FILE *file);
+
+/* For the parsers of options: a number from 1 to `highest`. */
+bool options_parse_count(const char *option, const char *value, uint32_t highest, uint32_t *count);
 
 /* Whether any option says which emulator is meant. */
 bool options_choose_emulator(const struct options *options);

@@ -94,6 +94,9 @@ static int serve(const struct settings *settings, bool spawned)
 
 int command_serve(const struct options *options)
 {
+	if (options->seed_was_chosen)
+		say("to repeat this emulator's faults and shuffling, add: --seed %llu",
+		    (unsigned long long)options->settings.seed);
 	return serve(&options->settings, false);
 }
 

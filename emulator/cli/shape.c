@@ -58,25 +58,15 @@ bool shape_parse_address(struct options *options, const char *value)
 	return parse_list(options, "--address", value, add_address);
 }
 
-static bool parse_count(const char *option, const char *value, uint32_t highest, uint32_t *count)
-{
-	uint64_t number;
-
-	if (!value_to_number(value, &number) || !number || number > highest)
-		return COMPLAIN("%s: '%s' is not usable; give a number from 1 to %u", option,
-				printable(value).text, highest);
-	*count = number;
-	return true;
-}
-
 bool shape_parse_port(struct options *options, const char *value)
 {
-	return parse_count("--port", value, UINT16_MAX, &options->settings.shape.port);
+	return options_parse_count("--port", value, UINT16_MAX, &options->settings.shape.port);
 }
 
 bool shape_parse_devices(struct options *options, const char *value)
 {
-	return parse_count("--devices", value, MAX_DEVICES, &options->settings.shape.device_count);
+	return options_parse_count("--devices", value, MAX_DEVICES,
+				   &options->settings.shape.device_count);
 }
 
 static bool add_name(struct options *options, const char *name)

@@ -67,6 +67,39 @@ bool value_to_size(const char *text, uint64_t *size)
 	return !__builtin_mul_overflow(*size, UINT64_C(1) << 10 * (unit - units + 1), size);
 }
 
+const char *value_read_decimal(const char *text, double *number)
+{
+	char *end;
+
+	text = skip_spaces(text);
+	*number = strtod(text, &end);
+	return end != text && end == text + strspn(text, "0123456789.") ? skip_spaces(end) : NULL;
+}
+
+bool value_to_duration(const char *text, uint64_t bare_unit_ns, uint64_t *duration_ns)
+{
+	const struct {
+		const char *name;
+		uint64_t ns;
+	} units[] = { { "", bare_unit_ns },   { "ns", 1 },
+		      { "us", NS_PER_US },    { "\u00b5s", NS_PER_US },
+		      { "ms", NS_PER_MS },    { "s", NS_PER_S },
+		      { "m", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S } };
+	double number;
+
+	text = value_read_decimal(text, &number);
+	for (size_t i = 0; text && i < ARRAY_SIZE(units); i++) {
+		double total_ns = number * (double)units[i].ns + 0.5;
+
+		if (units[i].ns && value_is_word(text, units[i].name) &&
+		    total_ns < (double)(INT64_C(1) << 62)) {
+			*duration_ns = (uint64_t)total_ns;
+			return true;
+		}
+	}
+	return false;
+}
+
 bool value_is_name(const char *text, size_t max_length)
 {
 	if (!isalnum((unsigned char)*text) || strlen(text) > max_length)

@@ -19,6 +19,11 @@ bool value_take(const char **rest, char separator, struct value *item);
 bool value_to_number(const char *text, uint64_t *number);
 /* The same, with K, M, G or T for powers of 1024, and B or iB after them at will. */
 bool value_to_size(const char *text, uint64_t *size);
+/* Digits with at most one point. Returns what follows them and any spaces, or NULL. */
+const char *value_read_decimal(const char *text, double *number);
+/* With a unit from ns to h. `bare_unit_ns` is what a number without one counts in, or 0 for never.
+ */
+bool value_to_duration(const char *text, uint64_t bare_unit_ns, uint64_t *duration_ns);
 bool value_is_word(const char *text, const char *word);
 /* Letters, digits, '_', '-' and '.', starting with a letter or a digit. */
 bool value_is_name(const char *text, size_t max_length);

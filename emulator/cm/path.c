@@ -138,7 +138,8 @@ bool cm_path_is_routable(const struct cm_path *path)
 	struct in6_addr reached;
 
 	return !path->device->hca->infiniband || address_is_multicast(destination) ||
-	       (device_resolve_lid(path->device, lid_of_address(destination), &reached) &&
+	       (device_resolve_lid(path->device, hca_lid_at(path->device->hca, destination),
+				   &reached) &&
 		address_equal(&reached, destination));
 }
 
@@ -151,7 +152,7 @@ struct in6_addr cm_path_gid(const struct cm_path *path, const struct in6_addr *e
 
 uint16_t cm_path_lid(const struct cm_path *path, const struct in6_addr *end)
 {
-	return path->device->hca->infiniband ? lid_of_address(end) : 0;
+	return path->device->hca->infiniband ? hca_lid_at(path->device->hca, end) : 0;
 }
 
 static uint8_t source_gid_index(const struct cm_path *path)

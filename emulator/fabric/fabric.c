@@ -1,5 +1,6 @@
 #include "fabric/fabric.h"
 
+#include "hca/shuffle.h"
 #include "transport/transport.h"
 #include "wire/icrc.h"
 
@@ -13,49 +14,165 @@ void tampering_corrupt(const struct tampering *tampering, struct datagram *datag
 	datagram->bytes[byte + (byte >= BTH_CONGESTION_BYTE)] ^= BIT(tampering->random % 8);
 }
 
-/* A packet that stays in memory is encoded only if someone wants to see its bytes. */
-static void show_bytes(const struct fabric *fabric, const struct packet *packet)
+static const char *note_of(const struct fate *fate)
 {
+	static const char *const notes[FAULT_ACTION_COUNT] = {
+		[FAULT_DROP] = "softhca: dropped by a fault",
+		[FAULT_DUPLICATE] = "softhca: duplicated by a fault",
+		[FAULT_REORDER] = "softhca: reordered by a fault",
+		[FAULT_CORRUPT] = "softhca: corrupted by a fault",
+		[FAULT_DELAY] = "softhca: delayed by a fault",
+	};
+	uint32_t fatal = fate->actions & (BIT(FAULT_DROP) | BIT(FAULT_CORRUPT));
+
+	return fate->actions ? notes[__builtin_ctz(fatal ? fatal : fate->actions)] : NULL;
+}
+
+/*
+ * A packet that stays in memory is encoded only if someone wants to see its bytes, or a fault is to
+ * change them. Returns whether its ICRC still holds, which can be checked exactly here.
+ */
+static bool pass_as_bytes(const struct fabric *fabric, const struct passage *passage,
+			  const struct tampering *tampering)
+{
+	bool is_shown = OBSERVING(fabric->hca, OBSERVED_DATAGRAM) && !passage->is_arriving &&
+			!IN6_IS_ADDR_UNSPECIFIED(&passage->packet->route.destination);
+	if (!is_shown && !(tampering && tampering->corrupts))
+		return true;
+
 	uint8_t bytes[PACKET_MAX_BYTES];
-	struct datagram datagram = { .route = packet->route,
+	struct datagram datagram = { .route = passage->packet->route,
 				     .source_port = fabric->port,
 				     .destination_port = fabric->port,
-				     .size_bytes = packet_size(packet),
+				     .size_bytes = packet_size(passage->packet),
 				     .bytes = bytes };
-
-	packet_encode(packet, bytes);
+	packet_encode(passage->packet, bytes);
 	icrc_seal(&datagram);
-	OBSERVE(fabric->hca, OBSERVED_DATAGRAM, .datagram = &datagram);
+	if (tampering && tampering->corrupts)
+		tampering_corrupt(tampering, &datagram);
+	if (is_shown)
+		OBSERVE(fabric->hca, OBSERVED_DATAGRAM, .datagram = &datagram,
+			.name = tampering ? tampering->note : NULL);
+	return !tampering || icrc_matches(&datagram);
 }
 
-static enum cause send_out(struct fabric *fabric, const struct device *from,
-			   const struct packet *packet)
+static void drop(const struct device *device, const struct packet *packet, enum cause cause)
 {
-	if (!fabric->link || IN6_IS_ADDR_UNSPECIFIED(&packet->route.destination))
-		return CAUSE_NO_ROUTE;
-	return fabric->link->send(fabric->link, from, packet, NULL);
+	OBSERVE(device->hca, OBSERVED_DROP, .device = device, .packet = packet, .cause = cause);
 }
 
-static void forward(struct fabric *fabric, const struct device *from, const struct packet *packet)
+static void arrive(struct device *device, const struct packet *packet, bool is_intact)
+{
+	if (device->is_down)
+		drop(device, packet, CAUSE_PORT_DOWN);
+	else if (!is_intact)
+		drop(device, packet, CAUSE_ICRC);
+	else
+		transport_receive(device, packet);
+}
+
+static enum cause send_out(struct fabric *fabric, const struct passage *passage,
+			   const struct tampering *tampering)
+{
+	if (!fabric->link || IN6_IS_ADDR_UNSPECIFIED(&passage->packet->route.destination))
+		return CAUSE_NO_ROUTE;
+	return fabric->link->send(fabric->link, passage->device, passage->packet, tampering);
+}
+
+static void forward(struct fabric *fabric, const struct passage *passage,
+		    const struct tampering *tampering)
 {
 	struct hca *hca = fabric->hca;
+	const struct packet *packet = passage->packet;
 	const struct in6_addr *destination = &packet->route.destination;
+
+	if (passage->is_arriving) {
+		arrive(passage->device, packet, pass_as_bytes(fabric, passage, tampering));
+		return;
+	}
+
 	bool to_group = address_is_multicast(destination);
 	struct device *to = hca->always_udp || to_group ? NULL : hca_device_at(hca, destination);
-	enum cause kept_in = to ? CAUSE_NO_ROUTE : send_out(fabric, from, packet);
-
-	if (kept_in && OBSERVING(hca, OBSERVED_DATAGRAM) && !IN6_IS_ADDR_UNSPECIFIED(destination))
-		show_bytes(fabric, packet);
+	enum cause kept_in = to ? CAUSE_NO_ROUTE : send_out(fabric, passage, tampering);
+	bool is_intact = kept_in ? pass_as_bytes(fabric, passage, tampering) :
+				   !tampering || !tampering->corrupts;
 
 	if (to) {
-		transport_receive(to, packet);
+		arrive(to, packet, is_intact);
 	} else if (to_group && !hca->always_udp) {
 		for (uint32_t i = 0; i < hca->device_count; i++)
 			if (!LIST_EMPTY(&hca->devices[i].groups))
-				transport_receive(&hca->devices[i], packet);
+				arrive(&hca->devices[i], packet, is_intact);
 	} else if (kept_in) {
-		OBSERVE(hca, OBSERVED_DROP, .device = from, .packet = packet, .cause = kept_in);
+		drop(passage->device, packet, kept_in);
 	}
+}
+
+static void forward_as_fated(struct fabric *fabric, const struct passage *passage,
+			     const struct fate *fate)
+{
+	struct tampering tampering = { note_of(fate), fate->actions & BIT(FAULT_CORRUPT),
+				       fate->random };
+
+	forward(fabric, passage, fate->actions ? &tampering : NULL);
+	if (fate->actions & BIT(FAULT_DUPLICATE))
+		forward(fabric, passage, &tampering);
+}
+
+static void release(struct delay_line *line, const struct held_packet *held)
+{
+	struct fabric *fabric = container_of(line, struct fabric, delay_line);
+
+	forward_as_fated(fabric, &held->passage, &held->fate);
+	transport_settle(fabric->hca);
+	if (fabric->link)
+		fabric->link->flush(fabric->link);
+}
+
+static void meet_fate(struct fabric *fabric, const struct passage *passage, struct fate fate)
+{
+	if (!(fate.actions & (BIT(FAULT_DROP) | BIT(FAULT_DELAY) | BIT(FAULT_REORDER)))) {
+		forward_as_fated(fabric, passage, &fate);
+		delay_line_overtaken(&fabric->delay_line, fate.flow);
+	} else if ((fate.actions & BIT(FAULT_DROP)) ||
+		   !delay_line_hold(&fabric->delay_line, passage, &fate)) {
+		fate.actions = BIT(FAULT_DROP);
+		/* The capture must have it in its place, after those that the link still holds. */
+		if (fabric->link && OBSERVING(fabric->hca, OBSERVED_DATAGRAM))
+			fabric->link->flush(fabric->link);
+		pass_as_bytes(fabric, passage, &(struct tampering){ .note = note_of(&fate) });
+		drop(passage->device, passage->packet, CAUSE_FAULT);
+	}
+}
+
+static void carry(struct fabric *fabric, const struct burst *burst)
+{
+	struct passage passage = { .device = burst->device, .qpn = burst->qp ? burst->qp->qpn : 0 };
+
+	fabric->hca->sender = burst->qp;
+	for (passage.packet = burst->packets; passage.packet < burst->packets + burst->count;
+	     passage.packet++) {
+		if (burst->device->is_down)
+			drop(burst->device, passage.packet, CAUSE_PORT_DOWN);
+		else if (fabric->faults.list.count)
+			meet_fate(fabric, &passage, faults_decide(&fabric->faults, &passage));
+		else
+			forward(fabric, &passage, NULL);
+	}
+	fabric->hca->sender = NULL;
+}
+
+void fabric_init(struct fabric *fabric, struct hca *hca, uint16_t port, uint64_t seed)
+{
+	*fabric = (struct fabric){ .hca = hca, .port = port };
+	faults_start(&fabric->faults, hca, seed);
+	delay_line_init(&fabric->delay_line, hca, release);
+}
+
+void fabric_finish(struct fabric *fabric)
+{
+	delay_line_clear(&fabric->delay_line);
+	faults_set(&fabric->faults, &(struct fault_list){ .count = 0 });
 }
 
 void fabric_run_round(struct fabric *fabric)
@@ -67,8 +184,7 @@ void fabric_run_round(struct fabric *fabric)
 		if (!burst)
 			break;
 
-		for (uint32_t i = 0; i < burst->count; i++)
-			forward(fabric, burst->device, &burst->packets[i]);
+		carry(fabric, burst);
 		transport_settle(hca);
 	}
 	if (fabric->link)
@@ -81,6 +197,7 @@ void fabric_catch_up(struct fabric *fabric, struct context *context)
 	struct hca *hca = fabric->hca;
 
 	context_answer_doorbell(context);
+	shuffle_hurry(context);
 	transport_mark_posted(hca, context);
 	for (int idle_rounds = 0; idle_rounds < 2 && transport_is_busy(hca);) {
 		idle_rounds = transport_works_on_marked(hca, context) ? 0 : idle_rounds + 1;
@@ -99,13 +216,24 @@ void fabric_receive(struct fabric *fabric, struct device *device, struct datagra
 		return;
 
 	bool is_intact = icrc_matches_some_id(datagram);
-	if (!is_own)
-		OBSERVE(hca, OBSERVED_DATAGRAM, .datagram = datagram);
+	bool is_packet =
+		packet_decode(datagram->bytes, datagram->size_bytes, &datagram->route, &packet);
+	struct passage passage = { .device = device, .is_arriving = true, .packet = &packet };
+	struct fate fate = { 0 };
 
-	if (!packet_decode(datagram->bytes, datagram->size_bytes, &datagram->route, &packet))
-		OBSERVE(hca, OBSERVED_DROP, .device = device, .cause = CAUSE_MALFORMED);
-	else if (!is_intact)
-		OBSERVE(hca, OBSERVED_DROP, .device = device, .cause = CAUSE_ICRC);
+	/* This emulator's own packets met the faults as they left. */
+	bool meets_faults = fabric->faults.list.count && is_packet && is_intact && !is_own;
+	if (meets_faults) {
+		passage.qpn = packet.destination_qpn;
+		fate = faults_decide(&fabric->faults, &passage);
+	}
+	if (!is_own)
+		OBSERVE(hca, OBSERVED_DATAGRAM, .datagram = datagram, .name = note_of(&fate));
+
+	if (!is_packet || !is_intact)
+		drop(device, NULL, is_packet ? CAUSE_ICRC : CAUSE_MALFORMED);
+	else if (meets_faults)
+		meet_fate(fabric, &passage, fate);
 	else
-		transport_receive(device, &packet);
+		arrive(device, &packet, true);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "fabric/delay_line.h"
 #include "hca/context.h"
 #include "wire/datagram.h"
 
@@ -30,7 +31,12 @@ struct fabric {
 	struct hca *hca;
 	struct link *link; /* or NULL */
 	uint16_t port;	   /* as ICRCs and captures have it */
+	struct faults faults;
+	struct delay_line delay_line;
 };
+
+void fabric_init(struct fabric *fabric, struct hca *hca, uint16_t port, uint64_t seed);
+void fabric_finish(struct fabric *fabric);
 
 /* Gives a turn to each QP that waits for one now. */
 void fabric_run_round(struct fabric *fabric);

@@ -86,8 +86,8 @@ int path_resolve(const struct caller *caller, const struct qp *qp,
 	if (hca->infiniband)
 		route_by_lid(device, attributes, &path->route);
 	else if (!route_by_gid(device, attributes, &path->route))
-		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .qp = qp,
-			      .name = "ah_attr.grh.dgid");
+		return REFUSE(caller, EINVAL, CAUSE_BAD_DESTINATION, .qp = qp,
+			      .route = &path->route, .found = grh->sgid_index);
 	path->over_udp = hca->always_udp || !hca_device_at(hca, &path->route.destination);
 	return 0;
 }

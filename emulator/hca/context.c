@@ -5,6 +5,7 @@
 #include "hca/mr.h"
 #include "hca/multicast.h"
 #include "hca/qp_state.h"
+#include "hca/shuffle.h"
 #include "transport/transport.h"
 
 int context_open(struct context *context, struct device *device, struct shared_memory *memory,
@@ -14,10 +15,19 @@ int context_open(struct context *context, struct device *device, struct shared_m
 				     .memory = memory,
 				     .async_events = async_events };
 	id_table_init(&context->objects, 1, INT32_MAX, 0);
-	id_table_init(&context->doorbell_qps, 0, SOFTHCA_DOORBELL_BITS - 1, 0);
+	id_table_init(&context->doorbell_qps, 0, SOFTHCA_DOORBELL_NOTICES - 1, 0);
 	context->doorbell =
 		memory->allocate(memory, sizeof(*context->doorbell), &context->doorbell_location);
-	return context->doorbell ? 0 : ENOMEM;
+	if (!context->doorbell)
+		return ENOMEM;
+	context->notices =
+		memory->allocate(memory, sizeof(*context->notices), &context->notices_location);
+	if (!context->notices) {
+		memory->free(memory, sizeof(*context->doorbell), context->doorbell_location);
+		return ENOMEM;
+	}
+	LIST_INSERT_HEAD(&device->contexts, context, link);
+	return 0;
 }
 
 void context_close(struct context *context)
@@ -35,22 +45,41 @@ void context_close(struct context *context)
 	}
 	context->memory->free(context->memory, sizeof(*context->doorbell),
 			      context->doorbell_location);
+	context->memory->free(context->memory, sizeof(*context->notices),
+			      context->notices_location);
+	LIST_REMOVE(context, link);
 	id_table_destroy(&context->doorbell_qps);
 	id_table_destroy(&context->objects);
 }
 
-static void wake_qp(void *argument, uint32_t bit)
+static void read_notices(struct context *context)
+{
+	struct softhca_notice notice;
+
+	for (int i = 0; i < SOFTHCA_NOTICE_SLOTS && softhca_notices_take(context->notices, &notice);
+	     i++)
+		if (notice.kind < SOFTHCA_NOTICE_KIND_COUNT && context->opener)
+			OBSERVE(context->device->hca, OBSERVED_NOTICE, .notice = &notice,
+				.process = context->opener,
+				.object = id_table_find(&context->objects, notice.handle));
+}
+
+static void answer_bit(void *argument, uint32_t bit)
 {
 	struct context *context = argument;
 	struct qp *qp = id_table_find(&context->doorbell_qps, bit);
 
-	if (qp)
+	if (bit == SOFTHCA_DOORBELL_NOTICES)
+		read_notices(context);
+	else if (qp && qp->hca->shuffles)
+		shuffle_schedule_late(qp);
+	else if (qp)
 		transport_schedule(qp);
 }
 
 void context_answer_doorbell(struct context *context)
 {
-	softhca_doorbell_collect(context->doorbell, wake_qp, context);
+	softhca_doorbell_collect(context->doorbell, answer_bit, context);
 }
 
 void context_retire_process(struct context *context, const struct process *process)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "hca/object.h"
-#include "softhca/doorbell.h"
+#include "softhca/notice.h"
 
 struct context {
 	struct device *device;
@@ -16,6 +16,13 @@ struct context {
 	struct softhca_doorbell *doorbell;
 	struct softhca_location doorbell_location;
 	struct id_table doorbell_qps;
+	struct softhca_notices *notices;
+	struct softhca_location notices_location;
+
+	struct process *opener; /* for observers; the owner sets it, and may leave it NULL */
+	bool is_dead; /* after IBV_EVENT_DEVICE_FATAL, its objects can only be destroyed */
+	LIST_HEAD(, qp) late_qps; /* see shuffle.h */
+	LIST_ENTRY(context) link;
 };
 
 /* The memory and the sink stay the caller's, and must outlive the context. */

@@ -60,16 +60,25 @@ int cq_resize(const struct caller *caller, struct cq *cq, uint32_t capacity)
 	return ring_resize(cq->object.context, &cq->ring, capacity, cq->known_tail, cq->head);
 }
 
+bool cq_fail(struct cq *cq)
+{
+	if (cq->failed)
+		return false;
+	cq->failed = true;
+	object_raise(&cq->object, IBV_EVENT_CQ_ERR);
+	return true;
+}
+
 bool cq_push(struct cq *cq, const struct softhca_cqe *cqe, bool solicited)
 {
 	struct hca *hca = cq->object.context->device->hca;
 	uint32_t capacity = cq->ring.layout.capacity;
 
-	if (cq->overrun)
+	if (cq->failed)
 		return false;
 	if (cq->head - cq->known_tail == capacity && count_unpolled(cq) == capacity) {
-		cq->overrun = true;
-		object_raise(&cq->object, IBV_EVENT_CQ_ERR);
+		OBSERVE(hca, OBSERVED_CQ_OVERRUN, .cq = cq);
+		cq_fail(cq);
 		return false;
 	}
 
@@ -88,25 +97,24 @@ bool cq_push(struct cq *cq, const struct softhca_cqe *cqe, bool solicited)
 	return true;
 }
 
-/* Whether the CQEs just published include one of the armed kind that came after the arming. */
+/* Whether a CQE of the armed kind has come since the arming. */
 static bool satisfies(const struct cq *cq, uint64_t arm)
 {
 	switch (softhca_arm_kind(arm)) {
 	case SOFTHCA_ARMED_ANY:
 		return cq->head != softhca_arm_head(arm);
 	case SOFTHCA_ARMED_SOLICITED:
-		return cq->has_solicited &&
-		       (int32_t)(cq->last_solicited - softhca_arm_head(arm)) >= 0;
+		return cq->has_solicited && cq->last_solicited - softhca_arm_head(arm) <
+						    cq->head - softhca_arm_head(arm);
 	default:
 		return false;
 	}
 }
 
-static void publish(struct cq *cq)
+void cq_check_arming(struct cq *cq)
 {
 	struct softhca_ring_header *header = cq->ring.header;
 
-	atomic_store_explicit(&header->head, cq->head, memory_order_release);
 	if (!cq->channel)
 		return;
 
@@ -117,7 +125,7 @@ static void publish(struct cq *cq)
 		return;
 
 	/* If the CQ was armed anew meanwhile, this event serves that arming too. */
-	atomic_store(&header->arm, softhca_arm_word(SOFTHCA_UNARMED, 0));
+	atomic_store(&header->arm, softhca_arm_word(SOFTHCA_UNARMED, cq->head));
 	if (cq->channel->post(cq->channel, cq->object.cookie, 0))
 		cq->completion_events++;
 }
@@ -127,8 +135,11 @@ void cq_publish_all(struct hca *hca)
 	struct cq *cq;
 
 	TAILQ_FOREACH(cq, &hca->unpublished_cqs, unpublished_link) {
-		publish(cq);
-		cq->unpublished = cq->has_solicited = false;
+		atomic_store_explicit(&cq->ring.header->head, cq->head, memory_order_release);
+		cq->unpublished = false;
+		cq_check_arming(cq);
+		if (cq->channel)
+			OBSERVE(hca, OBSERVED_CQ_PUBLISHED, .cq = cq);
 	}
 	TAILQ_INIT(&hca->unpublished_cqs);
 }

@@ -11,13 +11,13 @@ struct cq {
 	struct softhca_ring ring;
 	uint32_t head;
 	uint32_t known_tail; /* spares a look at the provider's cache line while there is room */
-	bool overrun;
+	bool failed;
 
 	struct event_sink *channel; /* or NULL */
 	uint32_t completion_events;
 
 	bool unpublished;
-	bool has_solicited;	 /* among the unpublished CQEs */
+	bool has_solicited;
 	uint32_t last_solicited; /* the index of the newest such */
 	TAILQ_ENTRY(cq) unpublished_link;
 };
@@ -28,9 +28,14 @@ int cq_create(const struct caller *caller, uint32_t capacity, struct event_sink 
 void cq_finish(struct object *object);
 int cq_resize(const struct caller *caller, struct cq *cq, uint32_t capacity);
 
-/* Returns false if the CQ has overrun, which is final. A failure counts as solicited. */
+/* Raises IBV_EVENT_CQ_ERR. That is final. Returns false if the CQ had failed before. */
+bool cq_fail(struct cq *cq);
+
+/* Returns false if the CQ has failed, or overruns now. An error counts as solicited. */
 bool cq_push(struct cq *cq, const struct softhca_cqe *cqe, bool solicited);
 void cq_publish_all(struct hca *hca);
+/* Raises the completion event, if the arming calls for one. */
+void cq_check_arming(struct cq *cq);
 
 /* Takes back the unread completion events. Returns how many the program has read. */
 uint32_t cq_withdraw_events(struct cq *cq);

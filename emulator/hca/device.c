@@ -8,10 +8,13 @@
 
 #define LID_ADDRESS_BITS 0x7fff
 #define LID_FOR_ZERO 0x8000
+/* No address has these, so only this emulator can resolve them. */
+#define FIRST_SPARE_LID 0x8001
 
 /* In the encodings of the PortInfo attribute. */
 #define WIDTH_4X 2
 #define SPEED_EDR 32
+#define PHYSICAL_POLLING 2
 #define PHYSICAL_LINK_UP 5
 
 bool device_add_address(struct device *device, const struct in6_addr *ip, const char *interface)
@@ -59,24 +62,30 @@ uint16_t lid_of_address(const struct in6_addr *address)
 
 uint16_t device_lid(const struct device *device)
 {
-	return device->hca->infiniband ? lid_of_address(device_primary_address(device)) : 0;
+	if (!device->hca->infiniband)
+		return 0;
+	return device->has_spare_lid ? FIRST_SPARE_LID + device->index :
+				       lid_of_address(device_primary_address(device));
 }
 
 /* So the subnet is the addresses that share all the other bits with the sender's. */
 bool device_resolve_lid(const struct device *device, uint16_t lid, struct in6_addr *address)
 {
-	const struct hca *hca = device->hca;
+	struct hca *hca = device->hca;
 
+	for (uint32_t i = 0; i < hca->device_count; i++) {
+		if (device_lid(&hca->devices[i]) == lid) {
+			*address = *device_primary_address(&hca->devices[i]);
+			return true;
+		}
+	}
 	if (!lid || lid > LID_FOR_ZERO)
 		return false;
 
 	*address = *device_primary_address(device);
 	address->s6_addr16[7] = htons((ntohs(address->s6_addr16[7]) & ~LID_ADDRESS_BITS) |
 				      (lid & LID_ADDRESS_BITS));
-	for (uint32_t i = 0; i < hca->device_count; i++)
-		if (device_lid(&hca->devices[i]) == lid)
-			*address = *device_primary_address(&hca->devices[i]);
-	return true;
+	return hca_lid_at(hca, address) == lid;
 }
 
 struct in6_addr infiniband_gid_of_address(const struct in6_addr *address)
@@ -88,14 +97,21 @@ struct in6_addr infiniband_gid_of_address(const struct in6_addr *address)
 	return gid;
 }
 
+uint32_t device_gid_table_size(const struct device *device)
+{
+	return PRIMARY_GID_COUNT + (device->hca->infiniband ? 1 : device->address_count);
+}
+
 uint32_t device_gid_count(const struct device *device)
 {
-	return PRIMARY_GID_COUNT + (device->hca->infiniband ? 0 : device->address_count - 1);
+	return device_gid_table_size(device) - !device->has_spare_gid;
 }
 
 const struct device_address *device_gid_address(const struct device *device, uint32_t index)
 {
-	return &device->addresses[index < PRIMARY_GID_COUNT ? 0 : index - PRIMARY_GID_COUNT + 1];
+	bool is_primary = index < PRIMARY_GID_COUNT || index == device_gid_table_size(device) - 1;
+
+	return &device->addresses[is_primary ? 0 : index - PRIMARY_GID_COUNT + 1];
 }
 
 struct in6_addr device_gid(const struct device *device, uint32_t index)
@@ -113,9 +129,9 @@ uint32_t device_pkey_count(const struct device *device)
 	return device->hca->infiniband ? ARRAY_SIZE(pkeys) : 1;
 }
 
-uint16_t device_pkey(uint32_t index)
+uint16_t device_pkey(const struct device *device, uint32_t index)
 {
-	return pkeys[index];
+	return pkeys[index] + (device->has_spare_pkey && index == ARRAY_SIZE(pkeys) - 1);
 }
 
 void device_query(const struct device *device, struct ibv_device_attr *attributes)
@@ -134,10 +150,10 @@ void device_query(const struct device *device, struct ibv_device_attr *attribute
 		.max_qp_wr = (int)limits[LIMIT_QP_WR],
 		.device_cap_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
 				    IBV_DEVICE_AUTO_PATH_MIG | IBV_DEVICE_CURR_QP_STATE_MOD |
-				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
-				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW |
-				    IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS |
-				    IBV_DEVICE_XRC,
+				    IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID |
+				    IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SRQ_RESIZE |
+				    IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B |
+				    IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_XRC,
 		.max_sge = (int)limits[LIMIT_SGE],
 		.max_sge_rd = (int)limits[LIMIT_SGE],
 		.max_cq = (int)limits[LIMIT_CQ],
@@ -168,10 +184,10 @@ void device_query_port(const struct device *device, struct ibv_port_attr *attrib
 	bool infiniband = device->hca->infiniband;
 
 	*attributes = (struct ibv_port_attr){
-		.state = IBV_PORT_ACTIVE,
+		.state = device->is_down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = mtu_from_bytes(device->mtu_bytes),
-		.gid_tbl_len = (int)device_gid_count(device) + 1,
+		.gid_tbl_len = (int)device_gid_table_size(device),
 		.port_cap_flags = IBV_PORT_AUTO_MIGR_SUP | IBV_PORT_SYS_IMAGE_GUID_SUP |
 				  (infiniband ? 0 : IBV_PORT_IP_BASED_GIDS),
 		.max_msg_sz = device->hca->limits[LIMIT_MESSAGE_BYTES],
@@ -179,12 +195,12 @@ void device_query_port(const struct device *device, struct ibv_port_attr *attrib
 		.qkey_viol_cntr = device->qkey_violations,
 		.pkey_tbl_len = device_pkey_count(device),
 		.lid = device_lid(device),
-		.sm_lid = infiniband ? 1 : 0,
+		.sm_lid = infiniband ? 1 + device->has_spare_sm : 0,
 		.max_vl_num = 1,
 		.subnet_timeout = infiniband ? 18 : 0,
 		.active_width = WIDTH_4X,
 		.active_speed = SPEED_EDR,
-		.phys_state = PHYSICAL_LINK_UP,
+		.phys_state = device->is_down ? PHYSICAL_POLLING : PHYSICAL_LINK_UP,
 		.link_layer = infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET,
 		.flags = infiniband ? 0 : IBV_QPF_GRH_REQUIRED,
 	};

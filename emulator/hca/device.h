@@ -36,6 +36,15 @@ struct device {
 	struct device_address addresses[DEVICE_MAX_ADDRESSES];
 	uint32_t address_count;
 
+	/* What injected incidents have changed. Each changes it back the next time. */
+	bool is_down;
+	bool has_spare_gid;
+	bool has_spare_lid;
+	bool has_spare_pkey;
+	bool has_spare_sm;
+	enum ibv_event_type unannounced_change; /* or 0 */
+
+	LIST_HEAD(, context) contexts;
 	uint64_t in_use[LIMIT_COUNT];
 	uint32_t pkey_violations;
 	uint32_t qkey_violations;
@@ -56,13 +65,14 @@ uint64_t device_guid(const struct device *device);
 /* 0 on a RoCE link. */
 uint16_t device_lid(const struct device *device);
 
-/* The entries in use. The table has one more, which is empty. */
+/* The table's last entry is empty, unless the device has its spare GID. */
+uint32_t device_gid_table_size(const struct device *device);
 uint32_t device_gid_count(const struct device *device);
 const struct device_address *device_gid_address(const struct device *device, uint32_t index);
 struct in6_addr device_gid(const struct device *device, uint32_t index);
 
 uint32_t device_pkey_count(const struct device *device);
-uint16_t device_pkey(uint32_t index);
+uint16_t device_pkey(const struct device *device, uint32_t index);
 
 /* On an InfiniBand link: the LID and the GID of the port that has this address. */
 uint16_t lid_of_address(const struct in6_addr *address);

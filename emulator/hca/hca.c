@@ -71,3 +71,10 @@ struct device *hca_device_at(struct hca *hca, const struct in6_addr *address)
 			return &hca->devices[i];
 	return NULL;
 }
+
+uint16_t hca_lid_at(struct hca *hca, const struct in6_addr *address)
+{
+	const struct device *device = hca_device_at(hca, address);
+
+	return device ? device_lid(device) : lid_of_address(address);
+}

@@ -21,6 +21,11 @@ struct hca {
 	bool infiniband;
 	bool always_udp; /* even local packets leave by a socket */
 
+	bool shuffles;
+	bool arms_leniently;
+	uint64_t random; /* the state of what `shuffles` draws */
+
+	const struct qp *sender; /* for observers: whose packets the fabric carries now, or NULL */
 	uint64_t now_ns;
 	struct timer_heap timers;
 	struct observers observers;
@@ -43,3 +48,5 @@ void hca_destroy(struct hca *hca);
 struct device *hca_add_device(struct hca *hca, const char *name, uint32_t mtu_bytes);
 struct device *hca_device_named(struct hca *hca, const char *name);
 struct device *hca_device_at(struct hca *hca, const struct in6_addr *address);
+/* On an InfiniBand link, the LID of the port that has this address, here or elsewhere. */
+uint16_t hca_lid_at(struct hca *hca, const struct in6_addr *address);

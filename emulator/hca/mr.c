@@ -26,7 +26,7 @@ static uint64_t locked_size(const struct softhca_reg_mr *request)
 static int check_rights(const struct caller *caller, const struct softhca_reg_mr *request)
 {
 	if (request->access & ~ACCESS_KNOWN)
-		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .name = "access",
+		return REFUSE(caller, EINVAL, CAUSE_BAD_REGISTRATION, .name = "access",
 			      .found = request->access);
 	if ((request->access & ACCESS_REMOTE_CHANGE) && !(request->access & IBV_ACCESS_LOCAL_WRITE))
 		return REFUSE(caller, EINVAL, CAUSE_NEEDS_LOCAL_WRITE, .found = request->access);
@@ -39,7 +39,7 @@ static int check_range(const struct caller *caller, const struct softhca_reg_mr 
 
 	if ((!length_bytes && request->kind != SOFTHCA_MR_DEVICE_MEMORY) ||
 	    length_bytes > UINT64_MAX - MAX(request->address, request->iova))
-		return REFUSE(caller, EINVAL, CAUSE_BAD_ARGUMENT, .name = "length",
+		return REFUSE(caller, EINVAL, CAUSE_BAD_REGISTRATION, .name = "length",
 			      .found = length_bytes);
 	if (!would_be_pinned(request))
 		return 0;

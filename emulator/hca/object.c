@@ -106,6 +106,7 @@ void *object_find(const struct caller *caller, enum object_kind kind, uint32_t h
 
 void object_dispose(struct object *object)
 {
+	OBSERVE(object->context->device->hca, OBSERVED_DESTROY, .object = object);
 	if (kinds[object->kind].finish)
 		kinds[object->kind].finish(object);
 	object_free(object);

@@ -6,6 +6,15 @@ void observers_add(struct observers *observers, struct observer *observer)
 	observers->kinds |= observer->kinds;
 }
 
+void observers_update(struct observers *observers)
+{
+	const struct observer *observer;
+
+	observers->kinds = 0;
+	LIST_FOREACH(observer, &observers->list, link)
+		observers->kinds |= observer->kinds;
+}
+
 void observers_tell(struct observers *observers, const struct observation *observation)
 {
 	struct observer *observer;

@@ -25,6 +25,12 @@ enum observation_kind {
 	OBSERVED_RESPONDER_ERROR, /* qp, cause; packet if it is still at hand */
 	OBSERVED_COMPLETION,	  /* cq, qp, cqe */
 	OBSERVED_ASYNC_EVENT,	  /* object; `found` is the event type */
+	OBSERVED_CQ_OVERRUN,	  /* cq */
+	OBSERVED_CQ_PUBLISHED,	  /* cq, which has a channel: the program can see new completions */
+	OBSERVED_NOTICE,	  /* notice, process; object if it still exists */
+	OBSERVED_ANNOUNCED_POST,  /* qp: `allowed` WQEs from index `found` are about to be posted */
+	OBSERVED_CLOSE,		  /* caller: ibv_close_device */
+	OBSERVED_DESTROY,	  /* an object, or a qp, is about to go */
 	OBSERVED_CM_EVENT, /* cm_id; `name` and `found` are the event type, `error` its status */
 };
 
@@ -43,6 +49,9 @@ struct observation {
 	const struct datagram *datagram;
 	const struct softhca_cqe *cqe;
 	const struct access *access;
+	const struct route *route;
+	const struct process *process;
+	const struct softhca_notice *notice;
 	/* The attribute or limit concerned, the value that it had, and what it may have. */
 	const char *name;
 	uint64_t found;
@@ -61,6 +70,8 @@ struct observers {
 };
 
 void observers_add(struct observers *observers, struct observer *observer);
+/* After an observer has changed its `kinds`. */
+void observers_update(struct observers *observers);
 void observers_tell(struct observers *observers, const struct observation *observation);
 
 #define OBSERVING(hca, which) ((hca)->observers.kinds & BIT(which))

@@ -31,6 +31,7 @@ struct process {
 	uint32_t references;
 	bool gone;
 	uint64_t registered_bytes;
+	uint32_t qps_created;
 	/* For observers. */
 	uint32_t pid;
 	uint64_t run;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "hca/shuffle.h"
 #include "transport/transport.h"
 
 #define NO_DOORBELL_BIT UINT32_MAX
@@ -113,6 +114,8 @@ static int add_receive_side(const struct caller *caller, const struct softhca_cr
 /* Also undoes a creation that failed halfway. */
 static void destroy(struct qp *qp)
 {
+	OBSERVE(qp->hca, OBSERVED_DESTROY, .qp = qp);
+	shuffle_cancel(qp);
 	transport_reset(qp);
 	id_table_remove(&qp->hca->qps, qp->qpn);
 	if (qp->context) {
@@ -168,6 +171,7 @@ int qp_create(const struct caller *caller, const struct softhca_create_qp *reque
 	qp->device = caller->context->device;
 	qp->type = type->type;
 	qp->service = type->service;
+	qp->ordinal = ++caller->process->qps_created;
 	qp->xrc_domain = xrcd ? xrcd->domain : NULL;
 	qp->doorbell_bit = NO_DOORBELL_BIT;
 	qp->mtu_bytes = qp->device->mtu_bytes;
@@ -215,6 +219,8 @@ void qp_raise(struct qp *qp, enum ibv_event_type type)
 void qp_complete(struct qp *qp, struct cq *cq, struct softhca_cqe *cqe, bool solicited)
 {
 	cqe->qpn = qp->qpn;
+	if (cqe->status != IBV_WC_SUCCESS && qp->hca->shuffles)
+		shuffle_undefined_fields(qp->hca, cqe);
 	if (cq_push(cq, cqe, solicited)) {
 		OBSERVE(qp->hca, OBSERVED_COMPLETION, .cq = cq, .qp = qp, .cqe = cqe);
 	} else if (qp_state(qp) != IBV_QPS_ERR) {

@@ -26,6 +26,7 @@ struct qp {
 	uint32_t qpn;
 	enum ibv_qp_type type;
 	enum service service;
+	uint32_t ordinal; /* among its process's QPs: unlike the QPN, the same on every run */
 
 	/* Each is NULL where the type has none. */
 	struct context *context;
@@ -50,6 +51,8 @@ struct qp {
 	bool lost_completion;
 	bool scheduled;
 	TAILQ_ENTRY(qp) schedule_link;
+	struct timer late_timer; /* see shuffle.h */
+	LIST_ENTRY(qp) late_link;
 	struct requester requester;
 	struct responder responder;
 };

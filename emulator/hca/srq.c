@@ -96,9 +96,19 @@ int srq_modify(const struct caller *caller, struct srq *srq, uint32_t mask,
 	return error;
 }
 
+bool srq_fail(struct srq *srq)
+{
+	if (srq->failed)
+		return false;
+	srq->failed = true;
+	ring_set_mode(&srq->queue.ring, SOFTHCA_QUEUE_CLOSED);
+	object_raise(&srq->object, IBV_EVENT_SRQ_ERR);
+	return true;
+}
+
 bool srq_take(struct srq *srq, struct receive *receive)
 {
-	if (!receive_queue_take(&srq->queue, receive))
+	if (srq->failed || !receive_queue_take(&srq->queue, receive))
 		return false;
 	if (srq->limit && ring_waiting(&srq->queue.ring, srq->queue.taken) < srq->limit) {
 		srq->limit = 0;

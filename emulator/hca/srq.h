@@ -14,6 +14,7 @@ struct srq {
 	struct pd *pd;
 	uint32_t number;
 	uint32_t limit; /* 0 while no event is armed */
+	bool failed;
 	/* XRC only. */
 	struct xrcd *xrcd;
 	struct cq *cq;
@@ -24,6 +25,9 @@ int srq_create(const struct caller *caller, const struct softhca_create_srq *req
 void srq_finish(struct object *object);
 int srq_modify(const struct caller *caller, struct srq *srq, uint32_t mask,
 	       const struct ibv_srq_attr *attributes);
+
+/* Raises IBV_EVENT_SRQ_ERR. That is final. Returns false if the SRQ had failed before. */
+bool srq_fail(struct srq *srq);
 
 /* Like receive_queue_take(). Raises the limit event, once, when fewer than `limit` are left. */
 bool srq_take(struct srq *srq, struct receive *receive);

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "host/emulator.h"
+#include "host/inject.h"
 #include "host/memory.h"
+#include "host/run.h"
 #include "host/sysfs.h"
 #include "host/verbs.h"
 #include "softhca/socket.h"
@@ -24,6 +26,9 @@ void client_close(struct client *client)
 	struct user_context *next;
 
 	if (client->process) {
+		/* Its last notices are still worth hearing. Nothing that fails from now on is. */
+		LIST_FOREACH(next, &client->emulator->contexts, link)
+			context_answer_doorbell(&next->core);
 		memory_close(client->process);
 		for (struct user_context *context = LIST_FIRST(&client->emulator->contexts);
 		     context; context = next) {
@@ -34,7 +39,10 @@ void client_close(struct client *client)
 	}
 	stop_watching(client, &client->process_watcher);
 	stop_watching(client, &client->socket_watcher);
+	run_destroy(client);
 	LIST_REMOVE(client, link);
+	if (client->affects_checker)
+		run_update_checker(client->emulator);
 	free(client);
 }
 
@@ -54,10 +62,11 @@ static int watch_process(struct client *client, uint32_t pid)
 	return 0;
 }
 
-static int check_introduction(const struct client *client, uint64_t build)
+static int check_introduction(struct client *client, uint64_t build)
 {
 	if (client->run || client->process)
 		return EISCONN;
+	client->affects_checker = true;
 	return build == SOFTHCA_BUILD ? 0 : EPROTO;
 }
 
@@ -69,21 +78,22 @@ static int attach(struct call *call)
 
 	if (!error && request->shell_pid)
 		error = watch_process(client, request->shell_pid);
+	if (!error)
+		error = run_create(client, request);
 	if (error)
 		return error;
 	client->stays_for_shell = request->shell_pid;
-	client->run = call->reply->run = random_token();
+	call->reply->run = client->run->token;
+	run_update_checker(client->emulator);
 	return 0;
 }
 
 /* The run's program has ended, but the emulator may not have noticed yet. */
-static int detach(struct call *call)
+static void close_what_has_ended(const struct call *call)
 {
 	struct emulator *emulator = call->client->emulator;
 	struct client *next;
 
-	if (!call->client->run)
-		return ENOTCONN;
 	for (struct client *other = LIST_FIRST(&emulator->clients); other; other = next) {
 		next = LIST_NEXT(other, link);
 		if (other != call->client && !other->stays_for_shell &&
@@ -91,8 +101,30 @@ static int detach(struct call *call)
 			client_close(other);
 	}
 	cm_host_close_abandoned(emulator->cm_host);
-	call->reply->emulator_leaves = emulator_leave_if_last(emulator, call->client);
-	return 0;
+}
+
+static int serve_run(struct call *call)
+{
+	if (!call->client->run || call->client->process)
+		return ENOTCONN;
+
+	switch (call->command->opcode) {
+	case SOFTHCA_NEXT_FINDING:
+		if (call->command->program_has_ended)
+			close_what_has_ended(call);
+		return run_next_finding(call);
+	case SOFTHCA_REPORT_CALLS:
+		return run_report_calls(call);
+	case SOFTHCA_INJECT:
+		return inject_incident(call);
+	case SOFTHCA_INJECT_FAULT:
+		return inject_fault(call);
+	default:
+		close_what_has_ended(call);
+		call->reply->emulator_leaves =
+			emulator_leave_if_last(call->client->emulator, call->client);
+		return 0;
+	}
 }
 
 static int hello(struct call *call)
@@ -107,6 +139,7 @@ static int hello(struct call *call)
 	/* Where there is no pidfd, the closing of the socket has to do. */
 	if (!error && client->pid)
 		watch_process(client, client->pid);
+	run_update_checker(client->emulator);
 	return error;
 }
 
@@ -118,7 +151,16 @@ static int dispatch(struct call *call)
 	case SOFTHCA_ATTACH:
 		return attach(call);
 	case SOFTHCA_DETACH:
-		return detach(call);
+	case SOFTHCA_NEXT_FINDING:
+	case SOFTHCA_REPORT_CALLS:
+	case SOFTHCA_INJECT:
+	case SOFTHCA_INJECT_FAULT:
+		return serve_run(call);
+	case SOFTHCA_COUNT_CALL:
+		return run_count_call(emulator,
+				      call->client->process ? call->client->process->run :
+							      call->command->run,
+				      verbs_local_call_name(call->command->handle));
 	case SOFTHCA_REFRESH_COUNTERS:
 		return sysfs_write_counters(&emulator->folder, emulator->hca, &emulator->counters);
 	case SOFTHCA_OPEN_CM_CHANNEL:
@@ -198,18 +240,4 @@ void client_send_text(const struct client *client, const char *text)
 	snprintf(message.text, sizeof(message.text), "%s", text);
 	softhca_send(client->socket_watcher.fd, &message,
 		     offsetof(struct softhca_text, text) + strlen(message.text) + 1, -1);
-}
-
-void client_tell(struct emulator *emulator, const struct process *process, const char *text)
-{
-	const struct client *client, *chosen = NULL;
-
-	LIST_FOREACH(client, &emulator->clients, link) {
-		if (client->run && client->run == process->run && !client->stays_for_shell)
-			chosen = client;
-		if (client->process == process && !chosen)
-			chosen = client;
-	}
-	if (chosen)
-		client_send_text(chosen, text);
 }

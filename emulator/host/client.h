@@ -17,8 +17,9 @@ struct client {
 	/* A forked child may keep the socket open, so the end of the process is watched too. */
 	ev_io process_watcher;
 	uint32_t pid;
-	uint64_t run;		 /* if this is a `softhca` command */
-	bool stays_for_shell;	 /* if that is `softhca env` */
+	struct run *run;      /* if this is a `softhca` command; see also run_audience_of() */
+	bool stays_for_shell; /* if that is `softhca env` */
+	bool affects_checker;
 	struct process *process; /* if this is a provider */
 	LIST_ENTRY(client) link;
 };
@@ -36,6 +37,5 @@ struct call {
 void client_accept(struct emulator *emulator, int fd);
 void client_close(struct client *client);
 
-/* Shows text on the stderr of the run that owns the process, or else on the process's own. */
-void client_tell(struct emulator *emulator, const struct process *process, const char *text);
+/* The other end shows it on its stderr. */
 void client_send_text(const struct client *client, const char *text);

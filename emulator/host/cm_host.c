@@ -8,6 +8,7 @@
 #include "cm/commands.h"
 #include "host/cm_network.h"
 #include "host/emulator.h"
+#include "host/run.h"
 #include "softhca/environment.h"
 #include "softhca/event_pipe.h"
 #include "transport/transport.h"
@@ -117,7 +118,9 @@ int cm_host_call(struct call *call)
 	if (!caller.channel)
 		return EIO;
 
-	int error = cm_command_run(&caller, request, &call->reply->cm);
+	int error = run_count_call(host->emulator, request->run, cm_command_name(request->command));
+	if (!error)
+		error = cm_command_run(&caller, request, &call->reply->cm);
 	if (error)
 		update_tokens(caller.channel);
 	return error;

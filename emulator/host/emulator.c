@@ -6,15 +6,16 @@
 
 #include "host/complain.h"
 #include "host/interfaces.h"
+#include "host/run.h"
 #include "host/sysfs.h"
 #include "observe/text.h"
 #include "softhca/socket.h"
 
 #define LISTENER_PAUSE_S 0.05
 
-static void tell(struct checker *checker, const struct process *process, const char *text)
+static struct audience *audience_of(struct checker *checker, const struct process *process)
 {
-	client_tell(container_of(checker, struct emulator, checker), process, text);
+	return run_audience_of(container_of(checker, struct emulator, checker), process);
 }
 
 static bool create_adapter(struct emulator *emulator)
@@ -31,10 +32,15 @@ static bool create_adapter(struct emulator *emulator)
 	hca->always_udp = shape->always_udp;
 	hca->now_ns = monotonic_ns();
 	memcpy(hca->limits, shape->limits, sizeof(hca->limits));
-	emulator->fabric =
-		(struct fabric){ .hca = hca, .port = shape->port ? shape->port : ROCE_UDP_PORT };
+	hca->shuffles = emulator->settings.shuffles;
+	hca->arms_leniently = emulator->settings.arms_leniently;
+	hca->random = emulator->settings.seed;
+	fabric_init(&emulator->fabric, hca, shape->port ? shape->port : ROCE_UDP_PORT,
+		    emulator->settings.seed);
+	faults_set(&emulator->fabric.faults, &emulator->settings.faults);
 	counters_start(&emulator->counters, hca);
-	emulator->checker.tell = tell;
+	emulator->checker.audience_of = audience_of;
+	emulator->checker.is_blocked_on = event_pipes_is_awaited;
 	checker_start(&emulator->checker, hca);
 	return interfaces_add_devices(hca, shape);
 }
@@ -227,6 +233,8 @@ void emulator_stop(struct emulator *emulator)
 	}
 	if (emulator->cm_host)
 		cm_host_destroy(emulator->cm_host);
+	if (emulator->fabric.hca)
+		fabric_finish(&emulator->fabric);
 	if (emulator->udp)
 		udp_destroy(emulator->udp);
 	if (emulator->capture.spool)

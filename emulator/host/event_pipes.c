@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "host/blocked.h"
 #include "softhca/event_pipe.h"
 
 #define MAX_BACKLOG_BYTES (16 << 20)
@@ -127,6 +128,15 @@ static void release(struct event_sink *sink)
 	LIST_REMOVE(pipe, link);
 	free(pipe->backlog);
 	free(pipe);
+}
+
+bool event_pipes_is_awaited(struct process *process, const struct event_sink *sink)
+{
+	const struct event_pipe *pipe = container_of(sink, struct event_pipe, sink);
+	int unread_bytes = 0;
+
+	return !ioctl(pipe->room_watcher.fd, FIONREAD, &unread_bytes) && !unread_bytes &&
+	       blocked_on_pipe(process, pipe->inode);
 }
 
 int event_pipes_open(struct event_pipes *pipes, struct ev_loop *loop, int fd,

@@ -16,6 +16,9 @@ enum event_format {
 	EVENTS_COMPLETION,
 };
 
+/* Whether a thread of the process waits for this pipe, which has no event for it. */
+bool event_pipes_is_awaited(struct process *process, const struct event_sink *sink);
+
 /* `fd` stays the caller's. A pipe that is in the list already is shared. */
 int event_pipes_open(struct event_pipes *pipes, struct ev_loop *loop, int fd,
 		     enum event_format format, struct event_sink **opened);

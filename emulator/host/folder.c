@@ -141,7 +141,7 @@ int folder_make_parents(const struct folder *folder, const char *name)
 	return 0;
 }
 
-/* A file is overwritten in place, so a reader never finds it empty. Its content never shrinks. */
+/* A file is overwritten in place, so a reader never finds it empty. */
 int folder_write(const struct folder *folder, const char *name, const void *data, size_t size_bytes)
 {
 	int fd = openat(folder->fd, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
@@ -153,6 +153,9 @@ int folder_write(const struct folder *folder, const char *name, const void *data
 
 	errno = ENOSPC; /* for a short write */
 	int error = write(fd, data, size_bytes) == (ssize_t)size_bytes ? 0 : errno;
+	if (!error && lseek(fd, 0, SEEK_END) > (off_t)size_bytes &&
+	    ftruncate(fd, (off_t)size_bytes))
+		error = errno;
 	close(fd);
 	return error;
 }

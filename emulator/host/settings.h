@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "hca/hca.h"
+#include "fabric/faults.h"
 
 /* Runs with equal shapes share an emulator. Unused bytes are zero. */
 struct shape {
@@ -22,5 +22,9 @@ struct shape {
 struct settings {
 	char fabric[SOFTHCA_NAME_BYTES]; /* empty if the shape is what names the emulator */
 	struct shape shape;
+	struct fault_list faults;
+	uint64_t seed;
+	uint32_t shuffles;
+	uint32_t arms_leniently;
 	char pcap_path[PATH_MAX]; /* absolute, or empty */
 };

@@ -107,7 +107,7 @@ static void put_tables(struct writer *writer, const struct device *device)
 	uint32_t count = device_gid_count(device);
 
 	/* The last slot is empty, but ibv_query_gid_table fails unless that has a type too. */
-	for (uint32_t i = 0; i <= count; i++) {
+	for (uint32_t i = 0; i < device_gid_table_size(device); i++) {
 		struct in6_addr gid = i < count ? device_gid(device, i) : in6addr_any;
 
 		put(writer, numbered("gids/", i).text, "%s", grouped(&gid, sizeof(gid)).text);
@@ -118,7 +118,7 @@ static void put_tables(struct writer *writer, const struct device *device)
 			    device_gid_address(device, i)->interface);
 	}
 	for (uint32_t i = 0; i < device_pkey_count(device); i++)
-		put(writer, numbered("pkeys/", i).text, "0x%04x", device_pkey(i));
+		put(writer, numbered("pkeys/", i).text, "0x%04x", device_pkey(device, i));
 }
 
 static void put_port(struct writer *writer, const struct device *device)
@@ -127,8 +127,9 @@ static void put_port(struct writer *writer, const struct device *device)
 
 	device_query_port(device, &port);
 	go_to_device(writer, device, "/ports/1");
-	put(writer, "state", "%d: ACTIVE", port.state);
-	put(writer, "phys_state", "%d: LinkUp", port.phys_state);
+	put(writer, "state", "%d: %s", port.state, device->is_down ? "DOWN" : "ACTIVE");
+	put(writer, "phys_state", "%d: %s", port.phys_state,
+	    device->is_down ? "Polling" : "LinkUp");
 	put(writer, "link_layer", device->hca->infiniband ? "InfiniBand" : "Ethernet");
 	put(writer, "rate", "100 Gb/sec (4X EDR)");
 	put(writer, "cap_mask", "0x%08x", port.port_cap_flags);
@@ -211,6 +212,15 @@ int sysfs_create(const struct folder *folder, const struct hca *hca)
 	}
 	put_verbs_class(&writer, hca);
 	put_rdma_cm(&writer);
+	return writer.error;
+}
+
+int sysfs_write_ports(const struct folder *folder, const struct hca *hca)
+{
+	struct writer writer = { .folder = folder };
+
+	for (uint32_t i = 0; i < hca->device_count; i++)
+		put_port(&writer, &hca->devices[i]);
 	return writer.error;
 }
 

@@ -9,6 +9,9 @@
 
 int sysfs_create(const struct folder *folder, const struct hca *hca);
 
+/* After an injected incident has changed them. */
+int sysfs_write_ports(const struct folder *folder, const struct hca *hca);
+
 /* The preload library asks for this whenever a program opens a counter. */
 int sysfs_write_counters(const struct folder *folder, const struct hca *hca,
 			 const struct counters *counters);

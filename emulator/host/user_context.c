@@ -23,9 +23,8 @@ static void on_socket(struct ev_loop *loop, ev_io *watcher, int events)
 		user_context_close(context);
 }
 
-int user_context_open(struct emulator *emulator, struct device *device,
-		      const struct process *opener, int async_fd, struct user_context **opened,
-		      int *socket_fd)
+int user_context_open(struct emulator *emulator, struct device *device, struct process *opener,
+		      int async_fd, struct user_context **opened, int *socket_fd)
 {
 	struct user_context *context = calloc(1, sizeof(*context));
 	struct event_sink *async_events;
@@ -49,7 +48,7 @@ int user_context_open(struct emulator *emulator, struct device *device,
 
 	context->emulator = emulator;
 	context->token = random_token();
-	context->opener = opener;
+	context->core.opener = process_hold(opener);
 	ev_io_init(&context->socket_watcher, on_socket, ends[0], EV_READ);
 	ev_io_start(emulator->loop, &context->socket_watcher);
 	LIST_INSERT_HEAD(&emulator->contexts, context, link);
@@ -73,6 +72,7 @@ void user_context_close(struct user_context *context)
 
 	fabric_catch_up(&emulator->fabric, &context->core);
 	context_close(&context->core);
+	process_drop(context->core.opener);
 	context->core.async_events->release(context->core.async_events);
 	arenas_destroy(&context->arenas);
 	ev_io_stop(emulator->loop, &context->socket_watcher);
@@ -93,14 +93,12 @@ struct user_context *user_context_find(const struct emulator *emulator, uint64_t
 
 void user_context_leave(struct user_context *context, const struct process *process)
 {
-	if (context->opener != process && !context->is_shared)
+	if (context->core.opener != process && !context->is_shared)
 		return;
 	if (has_hung_up(context->socket_watcher.fd)) {
 		user_context_close(context);
 		return;
 	}
-	if (context->opener == process)
-		context->opener = NULL;
 	fabric_catch_up(&context->emulator->fabric, &context->core);
 	context_retire_process(&context->core, process);
 }

@@ -16,7 +16,6 @@ struct user_context {
 	struct context core;
 	struct emulator *emulator;
 	uint64_t token; /* unguessable, so only the opener and its children can name the context */
-	const struct process *opener;
 	bool is_shared; /* a child has used it */
 	ev_io socket_watcher;
 	struct arenas arenas;
@@ -25,9 +24,8 @@ struct user_context {
 };
 
 /* `*socket_fd` is the program's end, for the caller to pass on and close. */
-int user_context_open(struct emulator *emulator, struct device *device,
-		      const struct process *opener, int async_fd, struct user_context **opened,
-		      int *socket_fd);
+int user_context_open(struct emulator *emulator, struct device *device, struct process *opener,
+		      int async_fd, struct user_context **opened, int *socket_fd);
 void user_context_close(struct user_context *context);
 
 struct user_context *user_context_find(const struct emulator *emulator, uint64_t token);

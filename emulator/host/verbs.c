@@ -7,6 +7,7 @@
 #include "hca/mw.h"
 #include "hca/qp_state.h"
 #include "host/emulator.h"
+#include "host/run.h"
 
 struct verb_call {
 	struct call *call;
@@ -25,17 +26,27 @@ static int open_context(struct call *call)
 	if (!device)
 		return ENODEV;
 
-	int error = user_context_open(emulator, device, call->client->process, call->fd_in,
-				      &context, &call->fd_out);
+	struct process *process = call->client->process;
+	int error =
+		user_context_open(emulator, device, process, call->fd_in, &context, &call->fd_out);
 	if (error)
 		return error;
 	call->reply->context.token = context->token;
 	call->reply->context.doorbell = context->core.doorbell_location;
+	call->reply->context.notices = context->core.notices_location;
+
+	const struct audience *audience = run_audience_of(emulator, process);
+	call->reply->context.habits =
+		(audience && audience->check == SOFTHCA_CHECK_STRICT ? SOFTHCA_ANNOUNCES_POSTS :
+								       0) |
+		(emulator->hca->shuffles ? SOFTHCA_SHUFFLES : 0) |
+		(emulator->hca->arms_leniently ? SOFTHCA_ARMS_LENIENTLY : 0);
 	return 0;
 }
 
 static int close_context(struct verb_call *verb)
 {
+	OBSERVE(caller_hca(&verb->caller), OBSERVED_CLOSE, .caller = &verb->caller);
 	user_context_leave(verb->context, verb->caller.process);
 	return 0;
 }
@@ -263,19 +274,39 @@ static int destroy(struct verb_call *verb)
 	return object_destroy(&verb->caller, verb->command->handle, &verb->reply->events_read);
 }
 
+static int announce_post(struct verb_call *verb)
+{
+	const struct qp *qp = subject_qp(verb);
+
+	if (!qp->sq.header || verb->command->posted.count > qp->sq.layout.capacity)
+		return EINVAL;
+	OBSERVE(qp->hca, OBSERVED_ANNOUNCED_POST, .qp = qp, .found = verb->command->posted.first,
+		.allowed = verb->command->posted.count);
+	return 0;
+}
+
+static int check_arming(struct verb_call *verb)
+{
+	cq_check_arming(verb->subject);
+	return 0;
+}
+
 #define NO_SUBJECT OBJECT_KIND_COUNT
 
 static const struct {
-	const char *name;
+	const char *name; /* NULL if it is no verb that can fail, or name_of() has to tell */
 	int (*run)(struct verb_call *verb);
 	enum object_kind subject;
 } verbs[SOFTHCA_OPCODE_COUNT] = {
-	[SOFTHCA_CLOSE_CONTEXT] = { "ibv_close_device", close_context, NO_SUBJECT },
-	[SOFTHCA_MAP_ARENA] = { "mmap", map_arena, NO_SUBJECT },
+	[SOFTHCA_CLOSE_CONTEXT] = { NULL, close_context, NO_SUBJECT },
+	[SOFTHCA_MAP_ARENA] = { NULL, map_arena, NO_SUBJECT },
+	[SOFTHCA_OPEN_CONTEXT] = { "ibv_open_device", NULL, NO_SUBJECT },
+	[SOFTHCA_ANNOUNCE_POST] = { NULL, announce_post, OBJECT_QP },
+	[SOFTHCA_CHECK_ARMING] = { NULL, check_arming, OBJECT_CQ },
 	[SOFTHCA_QUERY_DEVICE] = { "ibv_query_device", query_device, NO_SUBJECT },
 	[SOFTHCA_QUERY_PORT] = { "ibv_query_port", query_port, NO_SUBJECT },
 	[SOFTHCA_ALLOC_PD] = { "ibv_alloc_pd", alloc_pd, NO_SUBJECT },
-	[SOFTHCA_REG_MR] = { "ibv_reg_mr", reg_mr, NO_SUBJECT },
+	[SOFTHCA_REG_MR] = { NULL, reg_mr, NO_SUBJECT },
 	[SOFTHCA_REREG_MR] = { "ibv_rereg_mr", rereg_mr, OBJECT_MR },
 	[SOFTHCA_ADVISE_MR] = { "ibv_advise_mr", advise_mr, OBJECT_PD },
 	[SOFTHCA_ALLOC_MW] = { "ibv_alloc_mw", alloc_mw, OBJECT_PD },
@@ -293,8 +324,52 @@ static const struct {
 	[SOFTHCA_QUERY_QP] = { "ibv_query_qp", query_qp, OBJECT_QP },
 	[SOFTHCA_ATTACH_MCAST] = { "ibv_attach_mcast", attach_mcast, OBJECT_QP },
 	[SOFTHCA_DETACH_MCAST] = { "ibv_detach_mcast", detach_mcast, OBJECT_QP },
-	[SOFTHCA_DESTROY] = { "destroy", destroy, NO_SUBJECT },
+	[SOFTHCA_DESTROY] = { NULL, destroy, NO_SUBJECT },
 };
+
+static const char *const destroy_names[OBJECT_KIND_COUNT] = {
+	[OBJECT_QP] = "ibv_destroy_qp", [OBJECT_MW] = "ibv_dealloc_mw",
+	[OBJECT_AH] = "ibv_destroy_ah", [OBJECT_SRQ] = "ibv_destroy_srq",
+	[OBJECT_MR] = "ibv_dereg_mr",	[OBJECT_DM] = "ibv_free_dm",
+	[OBJECT_CQ] = "ibv_destroy_cq", [OBJECT_XRCD] = "ibv_close_xrcd",
+	[OBJECT_PD] = "ibv_dealloc_pd",
+};
+
+static const char *const other_names[] = {
+	[SOFTHCA_CALL_CREATE_COMP_CHANNEL] = "ibv_create_comp_channel",
+	[SOFTHCA_CALL_ALLOC_TD] = "ibv_alloc_td",
+	[SOFTHCA_CALL_ALLOC_PARENT_DOMAIN] = "ibv_alloc_parent_domain",
+	[SOFTHCA_LOCAL_CALL_COUNT + SOFTHCA_MR_PLAIN] = "ibv_reg_mr",
+	[SOFTHCA_LOCAL_CALL_COUNT + SOFTHCA_MR_NULL] = "ibv_alloc_null_mr",
+	[SOFTHCA_LOCAL_CALL_COUNT + SOFTHCA_MR_DEVICE_MEMORY] = "ibv_reg_dm_mr",
+};
+
+const char *verbs_local_call_name(uint32_t call)
+{
+	return call < SOFTHCA_LOCAL_CALL_COUNT ? other_names[call] : NULL;
+}
+
+const char *verbs_failable_name(uint32_t index)
+{
+	for (size_t opcode = 0; opcode < ARRAY_SIZE(verbs); opcode++)
+		if (verbs[opcode].name && !index--)
+			return verbs[opcode].name;
+	if (index < ARRAY_SIZE(destroy_names))
+		return destroy_names[index];
+	index -= ARRAY_SIZE(destroy_names);
+	return index < ARRAY_SIZE(other_names) ? other_names[index] : NULL;
+}
+
+static const char *name_of(const struct softhca_command *command, const struct context *context)
+{
+	const struct object *object = id_table_find(&context->objects, command->handle);
+
+	if (command->opcode == SOFTHCA_DESTROY && object)
+		return destroy_names[object->kind];
+	if (command->opcode == SOFTHCA_REG_MR && command->mr.kind <= SOFTHCA_MR_DEVICE_MEMORY)
+		return other_names[SOFTHCA_LOCAL_CALL_COUNT + command->mr.kind];
+	return verbs[command->opcode].name;
+}
 
 int verbs_call(struct call *call)
 {
@@ -304,25 +379,36 @@ int verbs_call(struct call *call)
 
 	if (!process)
 		return ENOTCONN;
-	if (command->opcode == SOFTHCA_OPEN_CONTEXT)
-		return open_context(call);
+	if (command->opcode == SOFTHCA_OPEN_CONTEXT) {
+		int error = run_count_call(emulator, process->run, verbs[command->opcode].name);
+
+		return error ? error : open_context(call);
+	}
 	if (command->opcode >= SOFTHCA_OPCODE_COUNT || !verbs[command->opcode].run)
 		return EOPNOTSUPP;
 
 	struct user_context *context = user_context_find(emulator, command->context);
 	if (!context)
 		return EBADF;
-	context->is_shared |= context->opener != process;
+	context->is_shared |= context->core.opener != process;
+
+	const char *name = name_of(command, &context->core);
+	int error = run_count_call(emulator, process->run, name);
+	if (error)
+		return error;
+	if (context->core.is_dead && name && command->opcode != SOFTHCA_DESTROY &&
+	    command->opcode != SOFTHCA_DETACH_MCAST)
+		return EIO;
 
 	/* Otherwise a command could overtake what was posted before it. */
-	fabric_catch_up(&emulator->fabric, &context->core);
+	if (command->opcode != SOFTHCA_ANNOUNCE_POST && command->opcode != SOFTHCA_CHECK_ARMING)
+		fabric_catch_up(&emulator->fabric, &context->core);
 
 	struct verb_call verb = { call,
 				  command,
 				  call->reply,
 				  context,
-				  { &context->core, process, verbs[command->opcode].name,
-				    command->cookie },
+				  { &context->core, process, name, command->cookie },
 				  NULL };
 	if (verbs[command->opcode].subject != NO_SUBJECT) {
 		verb.subject =

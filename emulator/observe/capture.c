@@ -12,6 +12,7 @@
 #define BLOCK_PACKET 6
 #define BYTE_ORDER_MARK 0x1a2b3c4d
 #define LINK_TYPE_ETHERNET 1
+#define OPTION_COMMENT 1
 #define OPTION_TIME_RESOLUTION 9
 #define NANOSECONDS 9
 
@@ -66,14 +67,20 @@ static void observe(struct observer *observer, const struct observation *observa
 	uint8_t headers[ETHER_HDR_LEN + DATAGRAM_MAX_HEADER_BYTES];
 	size_t header_bytes = encode_frame_headers(datagram, headers);
 	uint32_t frame_bytes = header_bytes + datagram->size_bytes;
-	uint32_t padding = 0;
+	const char *comment = observation->name ? observation->name : "";
+	uint16_t comment_option[] = { OPTION_COMMENT, strlen(comment) };
+	/* The comment is followed by its padding, and then by four zeroes that end the options. */
+	size_t options_bytes =
+		comment[0] ? sizeof(comment_option) + roundup(strlen(comment), 4) + 4 : 0;
+	uint64_t padding = 0;
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	uint64_t time_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 	struct packet_header block = {
 		.type = BLOCK_PACKET,
-		.size_bytes = sizeof(block) + roundup(frame_bytes, 4) + sizeof(block.size_bytes),
+		.size_bytes = sizeof(block) + roundup(frame_bytes, 4) + options_bytes +
+			      sizeof(block.size_bytes),
 		.time_high = time_ns >> 32,
 		.time_low = (uint32_t)time_ns,
 		.captured_bytes = frame_bytes,
@@ -84,6 +91,9 @@ static void observe(struct observer *observer, const struct observation *observa
 		{ headers, header_bytes },
 		{ datagram->bytes, datagram->size_bytes },
 		{ &padding, -frame_bytes % 4 },
+		{ comment_option, options_bytes ? sizeof(comment_option) : 0 },
+		{ (void *)comment, strlen(comment) },
+		{ &padding, options_bytes ? -strlen(comment) % 4 + 4 : 0 },
 		{ &block.size_bytes, sizeof(block.size_bytes) },
 	};
 	spool_add(container_of(observer, struct capture, observer)->spool, parts,

@@ -1,36 +1,129 @@
 #include "observe/checker.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 
-#include "hca/context.h"
-#include "hca/qp.h"
-#include "observe/text.h"
+#include "hca/random.h"
+#include "observe/check/check.h"
+
+static const struct {
+	enum observation_kind kind;
+	enum softhca_check level;
+	void (*check)(struct checker *checker, const struct observation *observation);
+} parts[] = {
+	{ OBSERVED_REFUSAL, SOFTHCA_CHECK_WARN, check_refusal },
+	{ OBSERVED_NOTICE, SOFTHCA_CHECK_WARN, check_notice },
+	{ OBSERVED_CQ_OVERRUN, SOFTHCA_CHECK_WARN, check_overrun },
+	{ OBSERVED_CQ_PUBLISHED, SOFTHCA_CHECK_WARN, check_wakeups },
+	{ OBSERVED_KEY_REFUSAL, SOFTHCA_CHECK_WARN, check_remember_access },
+	{ OBSERVED_REQUEST_ERROR, SOFTHCA_CHECK_WARN, check_request_error },
+	{ OBSERVED_RESPONDER_ERROR, SOFTHCA_CHECK_WARN, check_responder_error },
+	{ OBSERVED_RETRY, SOFTHCA_CHECK_WARN, check_retry },
+	{ OBSERVED_DROP, SOFTHCA_CHECK_WARN, check_drop },
+	{ OBSERVED_DUPLICATE, SOFTHCA_CHECK_WARN, check_duplicate },
+	{ OBSERVED_STATE_CHANGE, SOFTHCA_CHECK_WARN, check_state_change },
+	{ OBSERVED_ANNOUNCED_POST, SOFTHCA_CHECK_STRICT, check_posted_buffers },
+	{ OBSERVED_SEND, SOFTHCA_CHECK_STRICT, check_sent_payload },
+	{ OBSERVED_CLOSE, SOFTHCA_CHECK_STRICT, check_leaks },
+	{ OBSERVED_DESTROY, SOFTHCA_CHECK_OFF, check_forget },
+};
 
 static void observe(struct observer *observer, const struct observation *observation)
 {
-	struct checker *checker = container_of(observer, struct checker, observer);
-	const struct caller *caller = observation->caller;
-	char subject[32] = "";
-	char text[SOFTHCA_MAX_TEXT_BYTES];
-
-	if (observation->cause != CAUSE_MISSING_GRH)
-		return;
-	if (observation->qp)
-		snprintf(subject, sizeof(subject), " on QP 0x%x", observation->qp->qpn);
-	snprintf(
-		text, sizeof(text),
-		"softhca: missing-grh: %s%s (pid %u, %s) failed with EINVAL.\n"
-		"  %s is a RoCE device, which finds its peers by GID, but ah_attr.is_global is 0.\n"
-		"  Set is_global and grh.dgid: for ibv_rc_pingpong, add -g 0 on both sides. Or "
-		"give the\n"
-		"  ports LIDs, with softhca run --link infiniband.\n",
-		caller->verb, subject, caller->process->pid,
-		printable(caller->process->program).text, caller->context->device->name);
-	checker->tell(checker, caller->process, text);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (parts[i].kind == observation->kind)
+			parts[i].check(container_of(observer, struct checker, observer),
+				       observation);
 }
 
 void checker_start(struct checker *checker, struct hca *hca)
 {
-	checker->observer = (struct observer){ BIT(OBSERVED_REFUSAL), .observe = observe };
+	checker->hca = hca;
+	checker->observer.observe = observe;
 	observers_add(&hca->observers, &checker->observer);
+	checker_set_level(checker, SOFTHCA_CHECK_WARN);
+}
+
+void checker_set_level(struct checker *checker, enum softhca_check highest)
+{
+	checker->observer.kinds = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (parts[i].level <= highest)
+			checker->observer.kinds |= BIT(parts[i].kind);
+	observers_update(&checker->hca->observers);
+}
+
+bool check_is_strict(struct checker *checker, const struct process *process)
+{
+	const struct audience *audience = checker->audience_of(checker, process);
+
+	return audience && audience->check == SOFTHCA_CHECK_STRICT;
+}
+
+bool charge_is_news(struct checker *checker, struct charge *charge)
+{
+	uint64_t key = random_mix(random_mix(charge->subject, charge->cause), charge->process->pid);
+
+	for (size_t i = 0; i < ARRAY_SIZE(charge->audiences); i++) {
+		const struct process *process = i ? charge->other_end : charge->process;
+		struct audience *audience =
+			process && !process->gone ? checker->audience_of(checker, process) : NULL;
+
+		if (audience && audience_admit(audience, charge->code, charge->is_note, key))
+			charge->audiences[i] = audience;
+	}
+	return charge->audiences[0] || charge->audiences[1];
+}
+
+void charge_report(const struct charge *charge, const char *format, ...)
+{
+	struct softhca_finding finding = { .kind = SOFTHCA_MESSAGE_FINDING,
+					   .code = charge->code,
+					   .is_note = charge->is_note,
+					   .pid = charge->process->pid,
+					   .qpn = charge->qpn };
+	va_list arguments;
+
+	memcpy(finding.program, charge->process->program, sizeof(finding.program));
+	va_start(arguments, format);
+	vsnprintf(finding.text, sizeof(finding.text), format, arguments);
+	va_end(arguments);
+	for (size_t i = 0; i < ARRAY_SIZE(charge->audiences); i++)
+		if (charge->audiences[i])
+			audience_add(charge->audiences[i], &finding);
+}
+
+struct charge charge_qp(enum finding_code code, enum cause cause, const struct qp *qp)
+{
+	return (struct charge){ .code = code,
+				.cause = cause,
+				.process = qp_object(qp)->creator,
+				.qpn = qp->qpn,
+				.subject = qp->qpn };
+}
+
+struct charge charge_connection(enum finding_code code, enum cause cause, const struct qp *qp)
+{
+	struct charge charge = charge_qp(code, cause, qp);
+	const struct qp *peer = check_find_peer(qp);
+
+	if (peer && peer->attributes.dest_qp_num == qp->qpn)
+		charge.other_end = qp_object(peer)->creator;
+	return charge;
+}
+
+struct charge charge_object(enum finding_code code, enum cause cause, const struct object *object)
+{
+	if (object->kind == OBJECT_QP)
+		return charge_qp(code, cause, ((const struct qp_handle *)object)->qp);
+	return (struct charge){ .code = code,
+				.cause = cause,
+				.process = object->creator,
+				.subject = random_mix((uintptr_t)object->context, object->handle) };
+}
+
+struct charge as_note(struct charge charge)
+{
+	charge.is_note = true;
+	return charge;
 }

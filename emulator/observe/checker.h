@@ -1,13 +1,37 @@
-/* The checker turns observations into findings: a program's mistakes, in words. */
+/*
+ * The checker turns observations into findings: a program's mistakes, in words. It never changes
+ * what the device does. What is legal is at most a note.
+ *
+ * Its parts are in check/: each takes the observations of one kind of mistake.
+ */
 #pragma once
 
-#include "hca/hca.h"
+#include "hca/keys.h"
+#include "observe/audience.h"
+
+/* So that a stale key can be told from one that never existed. */
+#define REMEMBERED_REGIONS 256
 
 struct checker {
 	struct observer observer;
-	/* Shows a finding to whoever runs the process. */
-	void (*tell)(struct checker *checker, const struct process *process, const char *text);
+	struct hca *hca;
+
+	/* From the host. The first may return NULL. */
+	struct audience *(*audience_of)(struct checker *checker, const struct process *process);
+	/* Whether a thread waits for this channel, which has no event for it. */
+	bool (*is_blocked_on)(struct process *process, const struct event_sink *channel);
+
+	bool has_lost_packets; /* by an injected fault or event, so silence proves no mistake */
+	void *watches;	       /* a tree of <search.h> */
+	struct watch *last_watch;
+	LIST_HEAD(, watch) never_timing_out;
+	struct access refused_access;
+	uint32_t dead_indexes[REMEMBERED_REGIONS];
+	uint32_t dead_count;
 };
 
-/* `tell` must be set. */
+/* The host's two functions must be set. All objects must be destroyed before the checker goes. */
 void checker_start(struct checker *checker, struct hca *hca);
+
+/* The checker sees only what some audience needs, so that `--check off` costs nothing. */
+void checker_set_level(struct checker *checker, enum softhca_check highest);

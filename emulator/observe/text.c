@@ -1,8 +1,44 @@
 #include "observe/text.h"
 
+#include <ctype.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+
+#define LINE_BYTES 96
+
+static int fold(char character)
+{
+	return character == '_' ? '-' : tolower((unsigned char)character);
+}
+
+bool text_names(const char *text, const char *name)
+{
+	text += strspn(text, " \t");
+	for (; *name; text++, name++)
+		if (fold(*text) != fold(*name))
+			return false;
+	return !text[strspn(text, " \t\r\n")];
+}
+
+void text_wrap(const char *text, char *wrapped, size_t room_bytes)
+{
+	size_t used = 0;
+
+	wrapped[0] = '\0';
+	while (*text && used < room_bytes) {
+		size_t length = strlen(text);
+
+		if (length > LINE_BYTES) {
+			const char *space = memrchr(text, ' ', LINE_BYTES + 1);
+
+			length = space ? (size_t)(space - text) : strcspn(text, " ");
+		}
+		used += (size_t)snprintf(wrapped + used, room_bytes - used, "  %.*s\n", (int)length,
+					 text);
+		text += length + strspn(text + length, " ");
+	}
+}
 
 /* The length of the harmless character that starts here, or 0. */
 static size_t character_size(const uint8_t *bytes)

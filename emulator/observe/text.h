@@ -1,5 +1,8 @@
-/* Text that came from a user or a program, made safe to show on a terminal. */
+/* Text on its way from users and programs, and to a terminal. */
 #pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
 
 struct printable {
 	char text[256];
@@ -7,3 +10,9 @@ struct printable {
 
 /* Writes control characters and invalid UTF-8 as \xNN, and shortens what doesn't fit. */
 struct printable printable(const char *text);
+
+/* Whether `text` is `name`, but for case, surrounding spaces, and '-' for '_'. */
+bool text_names(const char *text, const char *name);
+
+/* Breaks a paragraph into indented lines that fit a terminal. */
+void text_wrap(const char *text, char *wrapped, size_t room_bytes);

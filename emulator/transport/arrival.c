@@ -5,12 +5,6 @@
 #include "transport/transport.h"
 #include "transport/ud.h"
 
-/* The partitions must be the same, and two limited members can't talk to each other. */
-static bool pkeys_match(uint16_t a, uint16_t b)
-{
-	return !((a ^ b) & ~PKEY_FULL_MEMBER) && ((a | b) & PKEY_FULL_MEMBER);
-}
-
 static bool serves(const struct qp *qp, const struct packet *packet)
 {
 	if (opcode_service(packet->opcode) != qp->service)
@@ -51,7 +45,7 @@ static uint16_t expected_pkey(const struct qp *qp, const struct packet *packet)
 	const struct ibv_qp_attr *attributes = &qp->attributes;
 	bool moves = attributes->path_mig_state == IBV_MIG_ARMED && packet->migrated;
 
-	return device_pkey(moves ? attributes->alt_pkey_index : attributes->pkey_index);
+	return device_pkey(qp->device, moves ? attributes->alt_pkey_index : attributes->pkey_index);
 }
 
 static enum cause admit(struct qp *qp, const struct packet *packet)

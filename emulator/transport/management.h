@@ -12,6 +12,12 @@
 
 #define PKEY_FULL_MEMBER 0x8000
 
+/* The partitions must be the same, and two limited members can't talk to each other. */
+static inline bool pkeys_match(uint16_t a, uint16_t b)
+{
+	return !((a ^ b) & ~PKEY_FULL_MEMBER) && ((a | b) & PKEY_FULL_MEMBER);
+}
+
 struct hca;
 
 struct management_agent {

@@ -68,7 +68,7 @@ void receiver_complete(struct qp *qp, const struct receive_source *source,
 		cqe->immediate = last->immediate;
 	}
 	if (qp->hca->infiniband) {
-		cqe->source_lid = lid_of_address(&last->route.source);
+		cqe->source_lid = hca_lid_at(qp->hca, &last->route.source);
 		cqe->service_level = last->route.service_level;
 	}
 	dma_end_message(&placement->dma);

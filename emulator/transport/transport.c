@@ -130,7 +130,7 @@ void transport_address(const struct qp *qp, const struct path *path, enum step s
 		.route = path->route,
 		.opcode = opcode_make(qp->service, step),
 		.migrated = qp->attributes.path_mig_state == IBV_MIG_MIGRATED,
-		.pkey = device_pkey(qp->attributes.pkey_index),
+		.pkey = device_pkey(qp->device, qp->attributes.pkey_index),
 		.destination_qpn = qp->attributes.dest_qp_num,
 	};
 }

@@ -18,8 +18,13 @@ enum softhca_opcode {
 	/* From the softhca command. */
 	SOFTHCA_ATTACH,
 	SOFTHCA_DETACH,
+	SOFTHCA_NEXT_FINDING, /* a SOFTHCA_MESSAGE_FINDING comes before the reply, unless ENOENT */
+	SOFTHCA_REPORT_CALLS, /* the handle counts through the calls that the run has made */
+	SOFTHCA_INJECT,
+	SOFTHCA_INJECT_FAULT,
 	/* From the preload library. */
 	SOFTHCA_REFRESH_COUNTERS,
+	SOFTHCA_COUNT_CALL, /* from the provider too; the handle is an enum softhca_local_call */
 	SOFTHCA_OPEN_CM_CHANNEL, /* sends the writing end of its pipe */
 	SOFTHCA_CM_CALL,
 	/* From the provider. */
@@ -49,11 +54,51 @@ enum softhca_opcode {
 	SOFTHCA_ATTACH_MCAST,
 	SOFTHCA_DETACH_MCAST,
 	SOFTHCA_DESTROY,
+	SOFTHCA_ANNOUNCE_POST,
+	SOFTHCA_CHECK_ARMING,
 	SOFTHCA_OPCODE_COUNT
+};
+
+/* Verbs that need nothing of the emulator, but ask it whether `--fail-call` names them. */
+enum softhca_local_call {
+	SOFTHCA_CALL_CREATE_COMP_CHANNEL,
+	SOFTHCA_CALL_ALLOC_TD,
+	SOFTHCA_CALL_ALLOC_PARENT_DOMAIN,
+	SOFTHCA_LOCAL_CALL_COUNT
+};
+
+enum softhca_check {
+	SOFTHCA_CHECK_OFF,
+	SOFTHCA_CHECK_WARN,
+	SOFTHCA_CHECK_STRICT,
+};
+
+/* What the run's or the emulator's options ask of the provider. */
+enum softhca_habit {
+	SOFTHCA_ANNOUNCES_POSTS = BIT(0),
+	SOFTHCA_SHUFFLES = BIT(1),
+	SOFTHCA_ARMS_LENIENTLY = BIT(2),
+};
+
+#define SOFTHCA_MAX_FAILING_CALLS 10
+
+struct softhca_failing_call {
+	char name[32];
+	uint32_t nth;
+	uint32_t error;
+};
+
+struct softhca_inject {
+	uint32_t incident;
+	uint32_t qpn;
+	uint32_t pid;
+	char device[SOFTHCA_NAME_BYTES];
 };
 
 struct softhca_attach {
 	uint64_t build;
+	struct softhca_failing_call failing[SOFTHCA_MAX_FAILING_CALLS];
+	uint32_t check;
 	uint32_t shell_pid; /* if not 0, the emulator stays for as long as this process lives */
 };
 
@@ -128,6 +173,13 @@ struct softhca_command {
 	union {
 		uint8_t room[488];
 		struct softhca_attach attach;
+		uint32_t program_has_ended;
+		struct softhca_inject inject;
+		uint64_t run;
+		struct {
+			uint32_t first;
+			uint32_t count;
+		} posted;
 		struct softhca_hello hello;
 		struct softhca_cm_call cm;
 		char device_name[SOFTHCA_NAME_BYTES];
@@ -164,7 +216,9 @@ static_assert(sizeof(struct softhca_command) == 512, "shared layout");
 
 enum softhca_message_kind {
 	SOFTHCA_MESSAGE_REPLY,
-	SOFTHCA_MESSAGE_TEXT, /* unasked for; to be shown on stderr */
+	SOFTHCA_MESSAGE_TEXT,  /* unasked for; to be shown on stderr */
+	SOFTHCA_MESSAGE_NUDGE, /* unasked for; findings wait to be fetched */
+	SOFTHCA_MESSAGE_FINDING,
 };
 
 struct softhca_reply {
@@ -176,10 +230,14 @@ struct softhca_reply {
 		uint8_t room[496];
 		uint64_t run;
 		uint32_t emulator_leaves;
+		uint64_t seed;
+		struct softhca_failing_call calls; /* `nth` is how many were made */
 		struct softhca_cm_response cm;
 		struct {
 			uint64_t token;
 			struct softhca_location doorbell;
+			struct softhca_location notices;
+			uint32_t habits;
 		} context;
 		uint64_t arena_bytes;
 		struct {
@@ -220,7 +278,20 @@ struct softhca_text {
 	char text[SOFTHCA_MAX_TEXT_BYTES];
 };
 
+struct softhca_finding {
+	uint32_t kind;
+	uint16_t code;
+	uint16_t is_note;
+	uint32_t left_out; /* if not 0, this only says how many more of its code there were */
+	uint32_t pid;
+	uint32_t qpn; /* or 0 */
+	char program[SOFTHCA_NAME_BYTES];
+	char text[1196];
+};
+static_assert(sizeof(struct softhca_finding) == 1280, "shared layout");
+
 union softhca_message {
+	struct softhca_finding finding;
 	uint32_t kind;
 	struct softhca_reply reply;
 	struct softhca_text text;

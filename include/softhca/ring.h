@@ -71,7 +71,10 @@ static inline void *softhca_ring_slot(const struct softhca_ring *ring, uint32_t 
 	return ring->slots + slot * ring->layout.slot_bytes;
 }
 
-/* Arming records where the CQ's head was, because only later completions may raise the event. */
+/*
+ * Arming records where the CQ's head was, because only later completions may raise the event.
+ * Raising it records the head too.
+ */
 static inline uint64_t softhca_arm_word(enum softhca_arming arming, uint32_t head)
 {
 	return (uint64_t)arming << 32 | head;

@@ -73,7 +73,15 @@ static int run_verbs_command(const void *bytes, size_t size_bytes)
 	if (command.header.command != IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL)
 		return EOPNOTSUPP;
 
-	int error = softhca_event_pipe_create(&fd);
+	struct softhca_command question = { .opcode = SOFTHCA_COUNT_CALL,
+					    .handle = SOFTHCA_CALL_CREATE_COMP_CHANNEL,
+					    .room = { 0 } };
+	struct softhca_reply reply;
+	question.run = preload_run();
+
+	int error = preload_call(&question, -1, &reply);
+	if (!error)
+		error = softhca_event_pipe_create(&fd);
 	if (!error)
 		((struct ib_uverbs_create_comp_channel_resp *)(uintptr_t)command.body.response)
 			->fd = (uint32_t)fd;

@@ -1,0 +1,113 @@
+/* softhca inject: makes something happen in a running emulator. */
+#include <stdlib.h>
+
+#include "cli/attachment.h"
+#include "cli/commands.h"
+#include "cli/fault_spec.h"
+#include "hca/incident.h"
+#include "host/complain.h"
+#include "observe/names.h"
+#include "observe/text.h"
+#include "softhca/socket.h"
+
+static bool find_incident(const struct options *options, struct softhca_inject *request)
+{
+	const char *name = options->operands[0] ? options->operands[0] : "";
+	struct phrase known = { "" };
+
+	*request = options->target;
+	for (; request->incident < INCIDENT_COUNT &&
+	       !text_names(name, incident_names[request->incident]);
+	     request->incident++)
+		phrase_add(&known, incident_names[request->incident]);
+	if (request->incident == INCIDENT_COUNT)
+		return COMPLAIN("inject: '%s' is not an event; use one of %s, or fault SPEC",
+				printable(name).text, known.text);
+	if (options->operands[1])
+		return COMPLAIN("inject %s takes no '%s'; narrow it with --device, --qp or --pid",
+				incident_names[request->incident],
+				printable(options->operands[1]).text);
+	if (request->incident < INCIDENT_QP_ERROR && (request->qpn || request->pid))
+		return COMPLAIN("inject %s strikes a whole device; leave out --qp and --pid",
+				incident_names[request->incident]);
+	return true;
+}
+
+static bool inject_event(const struct options *options)
+{
+	struct softhca_command command = { .opcode = SOFTHCA_INJECT, .room = { 0 } };
+	struct softhca_reply reply;
+	struct attachment attachment;
+
+	if (!find_incident(options, &command.inject) || !attachment_join(options, &attachment))
+		return false;
+
+	int error = softhca_call(attachment.connection, &command, -1, &reply, NULL);
+	attachment_close(&attachment);
+	if (error == ENODEV)
+		return COMPLAIN("inject: there is no device %s; ibv_devices lists them",
+				command.inject.device);
+	if (error == ENOENT)
+		return COMPLAIN("inject %s found nothing to strike; check that the object exists, "
+				"and hasn't failed already",
+				incident_names[command.inject.incident]);
+	return !error || COMPLAIN("inject: %s", strerror(error));
+}
+
+static bool parse_faults(const struct options *options, struct fault_list *list)
+{
+	char *const *specs = options->operands + 1;
+
+	if (options->target.device[0] || options->target.qpn || options->target.pid)
+		return COMPLAIN(
+			"inject fault is narrowed within its SPEC; write it like drop=2%%,qp=0x12");
+	if (!specs[0])
+		return COMPLAIN("inject fault needs a SPEC; write one like drop=2%%, or none");
+	if (text_names(specs[0], "none") && !specs[1])
+		return true;
+	for (; *specs; specs++)
+		if (!fault_spec_parse(*specs, list))
+			return false;
+	return true;
+}
+
+static int send_fault(const struct attachment *attachment, uint32_t count_after,
+		      const struct fault *fault, struct softhca_reply *reply)
+{
+	struct softhca_command command = { .opcode = SOFTHCA_INJECT_FAULT,
+					   .handle = count_after,
+					   .room = { 0 } };
+
+	memcpy(command.room, fault, sizeof(*fault));
+	return softhca_call(attachment->connection, &command, -1, reply, NULL);
+}
+
+static bool inject_faults(const struct options *options)
+{
+	struct fault_list list = { .count = 0 };
+	struct softhca_reply reply;
+	struct attachment attachment;
+
+	if (!parse_faults(options, &list) || !attachment_join(options, &attachment))
+		return false;
+
+	int error = send_fault(&attachment, MIN(list.count, 1), &list.faults[0], &reply);
+	for (uint32_t i = 1; i < list.count && !error; i++)
+		error = send_fault(&attachment, i + 1, &list.faults[i], &reply);
+	attachment_close(&attachment);
+	if (error == ENODEV)
+		return COMPLAIN(
+			"inject: a fault names a device that isn't there; ibv_devices lists them");
+	if (!error && list.count)
+		say("these faults follow the emulator's seed: --seed %llu",
+		    (unsigned long long)reply.seed);
+	return !error || COMPLAIN("inject: %s", strerror(error));
+}
+
+int command_inject(const struct options *options)
+{
+	bool is_fault = options->operands[0] && text_names(options->operands[0], "fault");
+
+	return (is_fault ? inject_faults(options) : inject_event(options)) ? EXIT_SUCCESS :
+									     EXIT_SOFTHCA_FAILED;
+}

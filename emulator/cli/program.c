@@ -1,0 +1,201 @@
+#include "cli/program.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "cli/environment.h"
+#include "host/complain.h"
+#include "host/system.h"
+#include "observe/text.h"
+#include "softhca/socket.h"
+
+static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+
+/* Returns a descriptor that still leads to the real stderr. */
+static int silence(void)
+{
+	int kept = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
+	return kept;
+}
+
+static _Noreturn void become_program(const struct program *program,
+				     const struct environment *environment,
+				     const sigset_t *signal_mask, pid_t parent)
+{
+	int real_stderr = program->is_silenced ? silence() : STDERR_FILENO;
+
+	/* SIGKILL is the one signal that can't be passed on, so the kernel is asked to. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != parent)
+		_exit(EXIT_SOFTHCA_FAILED);
+	sigprocmask(SIG_SETMASK, signal_mask, NULL);
+	for (uint32_t i = 0; i < environment->count; i++)
+		setenv(environment->variables[i].name, environment->variables[i].value, 1);
+	execvp(program->arguments[0], program->arguments);
+
+	int error = errno;
+	dup2(real_stderr, STDERR_FILENO);
+	say("cannot run '%s': %s; %s", printable(program->arguments[0]).text, strerror(error),
+	    error == ENOENT ? "check its name, install it, or give its path" :
+			      "name an executable file");
+	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+}
+
+/* What the terminal sends on a key has reached the program already. */
+static void pass_on_signal(struct program *program, int signals, pid_t pid)
+{
+	struct signalfd_siginfo info;
+
+	if (read(signals, &info, sizeof(info)) != sizeof(info) || info.ssi_signo == SIGCHLD ||
+	    info.ssi_signo == SIGPIPE)
+		return;
+	program->interrupted_by = (int)info.ssi_signo;
+	if (info.ssi_code != SI_KERNEL || info.ssi_signo == SIGHUP || info.ssi_signo == SIGALRM)
+		kill(pid, (int)info.ssi_signo);
+}
+
+static void fetch_findings(const struct program *program, bool has_ended)
+{
+	struct softhca_finding finding;
+
+	while (!attachment_next_finding(program->attachment, has_ended, &finding))
+		if (program->on_finding)
+			program->on_finding(program->listener, &finding);
+}
+
+/* Returns false once the emulator has gone. */
+static bool hear_emulator(const struct program *program)
+{
+	union softhca_message message;
+	int fd;
+
+	if (softhca_receive_message(program->attachment->connection, &message, &fd)) {
+		say("the emulator has ended while the program was still running, so its devices "
+		    "are gone");
+		return false;
+	}
+	if (message.kind == SOFTHCA_MESSAGE_NUDGE)
+		fetch_findings(program, false);
+	return true;
+}
+
+/* Returns false if there was none to end. */
+static bool end_children_but(pid_t spared)
+{
+	FILE *children = fopen("/proc/thread-self/children", "re");
+	char *word = NULL;
+	size_t room = 0;
+	bool ended_any = false;
+
+	while (children && getdelim(&word, &room, ' ', children) > 0) {
+		pid_t pid = (pid_t)strtol(word, NULL, 10);
+
+		if (pid > 0 && pid != spared && !kill(pid, SIGKILL))
+			ended_any |= waitpid(pid, NULL, 0) == pid;
+	}
+	free(word);
+	if (children)
+		fclose(children);
+	return ended_any;
+}
+
+/* This process is a subreaper, so each generation that is ended leaves it the next as children. */
+static int end_overdue(struct program *program, pid_t pid)
+{
+	program->timed_out = true;
+	fetch_findings(program, false);
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+	while (end_children_but(program->attachment->spawned))
+		;
+	return EXIT_TIMED_OUT;
+}
+
+static bool has_ended(pid_t pid, int *status)
+{
+	for (pid_t ended; (ended = waitpid(-1, status, WNOHANG)) > 0;)
+		if (ended == pid)
+			return true;
+	return false;
+}
+
+static int wait_for_end(struct program *program, pid_t pid, int signals)
+{
+	struct pollfd sources[] = { { signals, POLLIN, 0 },
+				    { program->attachment->connection, POLLIN, 0 } };
+	uint64_t deadline_ns = monotonic_ns() + program->timeout_ns;
+	int status;
+
+	while (!has_ended(pid, &status)) {
+		uint64_t now_ns = monotonic_ns();
+
+		if (program->timeout_ns && now_ns >= deadline_ns)
+			return end_overdue(program, pid);
+		if (poll(sources, ARRAY_SIZE(sources),
+			 program->timeout_ns ?
+				 (int)MIN((deadline_ns - now_ns) / NS_PER_MS + 1, INT_MAX) :
+				 -1) <= 0)
+			continue;
+		if (sources[0].revents)
+			pass_on_signal(program, signals, pid);
+		if (sources[1].revents && !hear_emulator(program))
+			sources[1].fd = -1;
+	}
+	return WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+/* The signals stay blocked afterwards, so that one which comes late can't cost the status. */
+static int start_and_wait(struct program *program, const struct environment *environment)
+{
+	static sigset_t original;
+	static bool has_original;
+	sigset_t watched;
+	pid_t self = getpid();
+	int status = EXIT_SOFTHCA_FAILED;
+
+	sigemptyset(&watched);
+	sigaddset(&watched, SIGCHLD);
+	sigaddset(&watched, SIGPIPE);
+	for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++)
+		sigaddset(&watched, passed_on[i]);
+	sigprocmask(SIG_BLOCK, &watched, has_original ? NULL : &original);
+	has_original = true;
+	if (program->timeout_ns)
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+	int signals = signalfd(-1, &watched, SFD_CLOEXEC);
+	pid_t pid = signals < 0 ? -1 : fork();
+	if (!pid)
+		become_program(program, environment, &original, self);
+	if (pid < 0)
+		say("cannot start '%s': %s", printable(program->arguments[0]).text,
+		    strerror(errno));
+	else
+		status = wait_for_end(program, pid, signals);
+	if (signals >= 0)
+		close(signals);
+	return status;
+}
+
+int program_run(struct program *program)
+{
+	struct environment environment;
+
+	if (!environment_compose(program->attachment->folder.path, program->attachment->run,
+				 &environment))
+		return EXIT_SOFTHCA_FAILED;
+
+	int status = start_and_wait(program, &environment);
+	environment_free(&environment);
+	fetch_findings(program, true);
+	return status;
+}

@@ -1,0 +1,102 @@
+#include "cli/report.h"
+
+#include <errno.h>
+
+#include "cli/trouble.h"
+#include "host/complain.h"
+#include "observe/audience.h"
+#include "observe/text.h"
+#include "softhca/version.h"
+
+#define REPORT_VERSION 1
+
+bool report_open(struct report *report, const struct options *options)
+{
+	*report = (struct report){ .options = options };
+	if (!options->report_path[0])
+		return true;
+
+	report->file = fopen(options->report_path, "we");
+	if (!report->file)
+		return COMPLAIN("--report %s: %s; name a file that you can write",
+				printable(options->report_path).text, strerror(errno));
+	report->findings = json_array();
+	report->left_out = json_array();
+	return true;
+}
+
+/* JSON can't hold bytes that aren't UTF-8, so a name with such is written as a terminal shows it.
+ */
+static json_t *string_of(const char *text)
+{
+	json_t *string = json_string(text);
+
+	return string ? string : json_string(printable(text).text);
+}
+
+static void record(struct report *report, const struct softhca_finding *finding, bool is_allowed)
+{
+	json_t *entry =
+		json_pack("{s:s, s:s, s:b}", "code", finding_table[finding->code].name, "severity",
+			  finding->is_note ? "note" : "error", "allowed", is_allowed);
+	json_t *details = finding->left_out ?
+				  json_pack("{s:I}", "count", (json_int_t)finding->left_out) :
+				  json_pack("{s:I, s:o, s:o, s:o}", "pid", (json_int_t)finding->pid,
+					    "program", string_of(finding->program), "qp",
+					    finding->qpn ? json_integer(finding->qpn) : json_null(),
+					    "message", string_of(finding->text));
+
+	report->is_incomplete |= json_object_update(entry, details) != 0;
+	report->is_incomplete |=
+		json_array_append_new(finding->left_out ? report->left_out : report->findings,
+				      entry) != 0;
+	json_decref(details);
+}
+
+void report_add(void *listener, const struct softhca_finding *finding)
+{
+	struct report *report = listener;
+	bool is_allowed = report->options->allowed & BIT(finding->code);
+	char text[SOFTHCA_MAX_TEXT_BYTES];
+
+	if (report->file)
+		record(report, finding, is_allowed);
+	if (finding->is_note || is_allowed)
+		return;
+
+	report->failures++;
+	if (finding->left_out) {
+		say("%s: it happened %u more times; only the first %d are shown",
+		    finding_table[finding->code].name, finding->left_out, MAX_FINDINGS);
+	} else {
+		finding_format(finding, text);
+		fputs(text, stderr);
+	}
+}
+
+bool report_close(struct report *report, int exit_status)
+{
+	const struct options *options = report->options;
+
+	if (!report->file)
+		return true;
+
+	json_t *command = json_array();
+	for (char **argument = options->operands; *argument; argument++)
+		report->is_incomplete |= json_array_append_new(command, string_of(*argument)) != 0;
+
+	json_t *root =
+		json_pack("{s:i, s:s, s:o, s:s, s:i, s:o, s:o}", "version", REPORT_VERSION,
+			  "softhca", SOFTHCA_VERSION, "command", command, "check",
+			  trouble_check_names[options->run.check], "exit_status", exit_status,
+			  "findings", report->findings, "left_out", report->left_out);
+	errno = ENOMEM;
+	bool written = root &&
+		       !json_dumpf(root, report->file, JSON_INDENT(2) | JSON_ENSURE_ASCII) &&
+		       fputc('\n', report->file) != EOF;
+	json_decref(root);
+	if (fclose(report->file) || !written || report->is_incomplete)
+		return COMPLAIN("--report %s is incomplete: %s",
+				printable(options->report_path).text, strerror(errno));
+	return true;
+}

@@ -1,0 +1,141 @@
+#include "fabric/faults.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#include "hca/random.h"
+#include "transport/management.h"
+#include "wire/aeth.h"
+
+#define FLOW_ARRIVING 1
+#define FLOW_RESPONSES 2
+#define FLOWS_OF_A_QP 4
+
+struct flow {
+	uint64_t key;
+	uint64_t matches[MAX_FAULTS];
+};
+
+static int compare_flows(const void *a, const void *b)
+{
+	uint64_t left = ((const struct flow *)a)->key, right = ((const struct flow *)b)->key;
+
+	return (left > right) - (left < right);
+}
+
+static uint64_t flow_key(const struct device *device, uint32_t qpn, uint32_t which)
+{
+	return ((uint64_t)device->index << 24 | qpn) * FLOWS_OF_A_QP + which;
+}
+
+/* Returns NULL for want of memory, and then the packet is left alone. */
+static struct flow *find_flow(struct faults *faults, uint64_t key)
+{
+	struct flow **found = tfind(&(struct flow){ .key = key }, &faults->flows, compare_flows);
+	if (found)
+		return *found;
+
+	struct flow *flow = calloc(1, sizeof(*flow));
+	if (!flow)
+		return NULL;
+	flow->key = key;
+	if (tsearch(flow, &faults->flows, compare_flows))
+		return flow;
+	free(flow);
+	return NULL;
+}
+
+static void forget_flows(struct observer *observer, const struct observation *observation)
+{
+	struct faults *faults = container_of(observer, struct faults, observer);
+	const struct qp *qp = observation->qp;
+
+	for (uint32_t which = 0; qp && faults->flows && which < FLOWS_OF_A_QP; which++) {
+		struct flow wanted = { .key = flow_key(qp->device, qp->qpn, which) };
+		struct flow **found = tfind(&wanted, &faults->flows, compare_flows);
+		struct flow *flow = found ? *found : NULL;
+
+		tdelete(&wanted, &faults->flows, compare_flows);
+		free(flow);
+	}
+}
+
+void faults_start(struct faults *faults, struct hca *hca, uint64_t seed)
+{
+	*faults = (struct faults){ .observer = { BIT(OBSERVED_DESTROY), .observe = forget_flows },
+				   .seed = seed };
+	observers_add(&hca->observers, &faults->observer);
+}
+
+void faults_set(struct faults *faults, const struct fault_list *list)
+{
+	tdestroy(faults->flows, free);
+	faults->flows = NULL;
+	faults->list = *list;
+}
+
+static uint64_t kind_of(const struct packet *packet)
+{
+	if (packet->destination_qpn == QPN_MANAGEMENT)
+		return FAULT_ON_CM;
+	if (opcode_step(packet->opcode) != STEP_ACKNOWLEDGE)
+		return BIT(opcode_step(packet->opcode));
+
+	uint8_t kind = packet->aeth.syndrome & AETH_KIND_MASK;
+	if (kind == SYNDROME_KIND_ACK)
+		return FAULT_ON_ACK;
+	return kind == SYNDROME_KIND_RNR_NAK ? FAULT_ON_RNR_NAK : FAULT_ON_NAK;
+}
+
+/* A device, a QP or a peer matches whether it sends the packet or is sent it. */
+static bool applies(const struct fault *fault, const struct passage *passage)
+{
+	const struct packet *packet = passage->packet;
+	const struct route *route = &packet->route;
+
+	if (fault->kinds && !(fault->kinds & kind_of(packet)))
+		return false;
+	if (fault->qpn && fault->qpn != passage->qpn && fault->qpn != packet->destination_qpn)
+		return false;
+	if (!IN6_IS_ADDR_UNSPECIFIED(&fault->peer) &&
+	    !address_equal(&fault->peer, &route->source) &&
+	    !address_equal(&fault->peer, &route->destination))
+		return false;
+	if (!fault->device[0])
+		return true;
+
+	const struct device *named = hca_device_named(passage->device->hca, fault->device);
+	return named &&
+	       (named == passage->device || device_address_index(named, &route->destination) >= 0);
+}
+
+struct fate faults_decide(struct faults *faults, const struct passage *passage)
+{
+	const struct qp *qp = id_table_find(&passage->device->hca->qps, passage->qpn);
+	uint32_t which = (passage->is_arriving ? FLOW_ARRIVING : 0) |
+			 (opcode_is_response(passage->packet->opcode) ? FLOW_RESPONSES : 0);
+	struct fate fate = { .flow = flow_key(passage->device,
+					      qp && qp->device == passage->device ? qp->qpn : 0,
+					      which) };
+	struct flow *flow = find_flow(faults, fate.flow);
+	uint64_t flow_hash = random_mix(
+		faults->seed, flow_key(passage->device, qp ? qp->ordinal & QPN_MASK : 0, which));
+
+	for (uint32_t i = 0; flow && i < faults->list.count; i++) {
+		const struct fault *fault = &faults->list.faults[i];
+
+		if (!applies(fault, passage) || (++flow->matches[i] != fault->nth && fault->nth))
+			continue;
+
+		uint64_t random = random_mix(random_mix(flow_hash, i), flow->matches[i]);
+		for (enum fault_action action = 0; action < FAULT_ACTION_COUNT; action++) {
+			if (random_next(&random) % FAULT_CERTAIN >= fault->chances[action])
+				continue;
+			fate.actions |= BIT(action);
+			fate.random = random >> 32;
+			if (action == FAULT_DELAY)
+				fate.delay_ns += fault->delay_ns;
+		}
+	}
+	return fate;
+}

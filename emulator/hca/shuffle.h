@@ -1,0 +1,16 @@
+/*
+ * `--shuffle`: the device does what is legal but rare, so that latent bugs show. Each QP answers
+ * its doorbell after a random delay, so send buffers are read late and queues overtake each other.
+ * The provider does its part in provider/cq_shuffle.c.
+ */
+#pragma once
+
+#include "hca/qp.h"
+
+void shuffle_schedule_late(struct qp *qp);
+void shuffle_cancel(struct qp *qp);
+/* Ends the delays of a context's QPs, because a command must not overtake them. */
+void shuffle_hurry(struct context *context);
+
+/* In a failed completion, only wr_id, status, qp_num and vendor_err mean anything. */
+void shuffle_undefined_fields(struct hca *hca, struct softhca_cqe *cqe);

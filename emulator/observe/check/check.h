@@ -1,0 +1,91 @@
+/* What the parts of the checker share. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "observe/checker.h"
+#include "observe/names.h"
+
+/* How long a wait lasts before it counts as a hang. */
+#define STALL_NS NS_PER_S
+
+/* A finding before it has words. Each audience hears of one cause and subject once. */
+struct charge {
+	enum finding_code code;
+	bool is_note;
+	uint32_t cause;
+	uint64_t subject;
+	const struct process *process;
+	const struct process *other_end; /* of the connection, which fails too; or NULL */
+	uint32_t qpn;
+	struct audience *audiences[2];
+};
+
+struct charge charge_qp(enum finding_code code, enum cause cause, const struct qp *qp);
+struct charge charge_connection(enum finding_code code, enum cause cause, const struct qp *qp);
+struct charge charge_object(enum finding_code code, enum cause cause, const struct object *object);
+struct charge as_note(struct charge charge);
+
+bool charge_is_news(struct checker *checker, struct charge *charge);
+void charge_report(const struct charge *charge, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* The words are one line on what happened, a newline, and then why, and what to do. */
+#define REPORT(checker, the_charge, ...)                       \
+	do {                                                   \
+		struct charge reported = the_charge;           \
+		if (charge_is_news(checker, &reported))        \
+			charge_report(&reported, __VA_ARGS__); \
+	} while (0)
+
+bool check_is_strict(struct checker *checker, const struct process *process);
+
+/* What the checker keeps about one QP or CQ, from when it first needs to until that is destroyed.
+ */
+struct watch {
+	const void *subject;
+	struct checker *checker;
+	struct timer timer;
+	/* Where a queue stood, and since when. */
+	uint64_t position;
+	uint64_t since_ns;
+	/* The same for a responder that has no receive. */
+	uint32_t refused_psn;
+	uint64_t refusing_since_ns;
+
+	bool never_times_out;
+	LIST_ENTRY(watch) link;
+	struct posted_buffer **posted; /* by slot of the send queue */
+};
+
+struct watch *watch_find(struct checker *checker, const void *subject);
+/* Makes one if there is none. Returns NULL for want of memory. */
+struct watch *watch_get(struct checker *checker, const void *subject);
+
+/* The QP that this one names as its peer, if that is in this emulator. */
+const struct qp *check_find_peer(const struct qp *qp);
+/* Whether the QP's peer is in this emulator, so that what happens there has been seen. */
+bool check_sees_peer(const struct qp *qp);
+
+/* keys.c: for a failure whose cause is a key, or memory that has gone. */
+bool cause_is_about_memory(enum cause cause);
+void check_memory_failure(struct checker *checker, const struct observation *observation);
+/* peer.c: a request has run out of retries. */
+void check_silent_peer(struct checker *checker, const struct qp *qp);
+/* receives.c */
+void check_rnr_failure(struct checker *checker, const struct qp *qp);
+void check_rnr_stall(struct checker *checker, const struct qp *qp);
+void check_rnr_answer(struct checker *checker, const struct qp *qp, const struct packet *packet);
+void check_small_receive(struct checker *checker, const struct qp *qp, const struct packet *packet);
+void check_lost_datagram(struct checker *checker, const struct observation *observation);
+
+/* Each takes one kind of observation: see the table in checker.c. */
+typedef void check_function(struct checker *checker, const struct observation *observation);
+check_function check_refusal, check_leaks;				     /* verbs.c */
+check_function check_notice, check_overrun;				     /* queues.c */
+check_function check_wakeups;						     /* wakeups.c */
+check_function check_remember_access;					     /* keys.c */
+check_function check_request_error, check_responder_error;		     /* errors.c */
+check_function check_retry, check_drop, check_duplicate, check_state_change; /* peer.c */
+check_function check_posted_buffers, check_sent_payload;		     /* buffers.c */
+check_function check_forget;						     /* watch.c */

@@ -1,0 +1,149 @@
+/*
+ * Keys that fail their checks, and memory that has gone. A refused key is reported just before the
+ * failure that it causes, so the access is kept until that tells whose it was.
+ */
+#include "observe/check/check.h"
+
+void check_remember_access(struct checker *checker, const struct observation *observation)
+{
+	checker->refused_access = *observation->access;
+}
+
+bool cause_is_about_memory(enum cause cause)
+{
+	return cause >= CAUSE_KEY_UNKNOWN && cause <= CAUSE_MEMORY_UNMAPPED;
+}
+
+static bool was_deregistered(const struct checker *checker, uint32_t key)
+{
+	for (uint32_t i = 0; i < MIN(checker->dead_count, REMEMBERED_REGIONS); i++)
+		if (checker->dead_indexes[i] == key >> KEY_TAG_BITS)
+			return true;
+	return false;
+}
+
+static struct phrase why_out_of_bounds(const struct access *access, const struct region *region)
+{
+	uint64_t offset_bytes = access->iova - region->iova;
+	struct phrase excess =
+		access->iova < region->iova ?
+			phrase_of("start %" PRIu64 " bytes before the start",
+				  region->iova - access->iova) :
+			phrase_of("go %" PRIu64 " bytes past the end",
+				  offset_bytes + access->length_bytes - region->length_bytes);
+
+	return phrase_of("The %" PRIu64 " bytes at 0x%" PRIx64
+			 " %s of the region, which has %" PRIu64 " bytes at 0x%" PRIx64
+			 ". Stay inside it, or register more.",
+			 access->length_bytes, access->iova, excess.text, region->length_bytes,
+			 region->iova);
+}
+
+static struct phrase why_refused(const struct checker *checker, enum cause cause)
+{
+	const struct access *access = &checker->refused_access;
+	const struct region *region = keys_find(checker->hca, access->key);
+	bool is_remote = access->rights & ACCESS_REMOTE;
+	const char *kind = is_remote ? "rkey" : "lkey";
+
+	if (!region && was_deregistered(checker, access->key))
+		return phrase_of("The key is stale: its region has been deregistered. Use the %s "
+				 "of one that is still registered.",
+				 kind);
+	if (!region)
+		return phrase_of(
+			"The key is unknown: no region has it. Use the %s that ibv_reg_mr "
+			"returned%s.",
+			kind,
+			is_remote ? " at the responder, and mind its byte order on the way" : "");
+	switch (cause) {
+	case CAUSE_KEY_SWAPPED:
+		return phrase_of("That is the region's %s, used as an %s. Use its %s, 0x%x.",
+				 is_remote ? "lkey" : "rkey", kind, kind,
+				 is_remote ? region->rkey : region->lkey);
+	case CAUSE_KEY_STALE:
+		if (!region->valid)
+			return phrase_of("The key is stale: its %s. Use a key that is valid now.",
+					 region->lkey ? "region's process has ended" :
+							"window is not bound");
+		return phrase_of("The key is stale or mistyped: the region's %s is 0x%x. Use that.",
+				 kind, is_remote ? region->rkey : region->lkey);
+	case CAUSE_KEY_OTHER_PD:
+		return phrase_of("The region is in another PD (%u of pid %u) than the queue (%u). "
+				 "Register the memory in the queue's PD.",
+				 region->pd->object.handle, region->pd->object.creator->pid,
+				 access->pd->object.handle);
+	case CAUSE_KEY_OTHER_QP:
+		return phrase_of("The window was bound through QP 0x%x, and works only there. Bind "
+				 "it through this QP.",
+				 region->only_qpn);
+	case CAUSE_KEY_RIGHTS:
+		return phrase_of(
+			"The region lacks %s; its rights are: %s. Register it with that right.",
+			names_of_rights(access->rights & ~region->rights).text,
+			names_of_rights(region->rights).text);
+	default:
+		return why_out_of_bounds(access, region);
+	}
+}
+
+static struct phrase what_failed(const struct observation *observation, bool is_remote)
+{
+	const struct qp *qp = observation->qp;
+	const struct request *request = observation->request;
+	enum operation operation = observation->packet ?
+					   opcode_info(observation->packet->opcode)->operation :
+					   OPERATION_NONE;
+
+	if (request)
+		return phrase_of("%s (wr_id %" PRIu64 ") on %s failed with %s",
+				 work_info(request->opcode)->name, request->wr_id,
+				 phrase_for_qp(qp).text, name_of_status(request->status));
+	if (is_remote)
+		return phrase_of("%s refused %s from QP 0x%x", phrase_for_qp(qp).text,
+				 name_of_operation(operation), qp->attributes.dest_qp_num);
+	return phrase_of("A receive (wr_id %" PRIu64 ") on %s failed with IBV_WC_LOC_PROT_ERR",
+			 qp->responder.receive.wr_id, phrase_for_qp(qp).text);
+}
+
+/* Whether the key had passed before, or belongs to a receive, which waits for long. */
+static bool was_in_use(const struct observation *observation, bool is_remote)
+{
+	if (observation->request)
+		return observation->request->packet_count;
+	return !is_remote || !observation->packet ||
+	       !(opcode_info(observation->packet->opcode)->position & POSITION_FIRST);
+}
+
+void check_memory_failure(struct checker *checker, const struct observation *observation)
+{
+	const struct access *access = &checker->refused_access;
+	const struct qp *qp = observation->qp;
+	bool is_remote = access->rights & ACCESS_REMOTE;
+	enum cause cause = observation->cause;
+	struct charge charge = observation->request ? charge_qp(FINDING_MR_GONE, cause, qp) :
+						      charge_connection(FINDING_MR_GONE, cause, qp);
+
+	if (cause == CAUSE_MEMORY_UNMAPPED) {
+		REPORT(checker, charge,
+		       "%s.\nIts memory is registered, but has been unmapped or protected since. "
+		       "Keep a buffer mapped until its requests have completed and its MR is "
+		       "deregistered.",
+		       observation->request ?
+			       what_failed(observation, false).text :
+			       phrase_of("%s failed as it served a request from its peer",
+					 phrase_for_qp(qp).text)
+				       .text);
+	} else if (cause == CAUSE_KEY_UNKNOWN && was_deregistered(checker, access->key) &&
+		   was_in_use(observation, is_remote)) {
+		REPORT(checker, charge,
+		       "%s.\nThe MR with key 0x%x was deregistered while it was in use. Keep it "
+		       "until all that uses it has completed.",
+		       what_failed(observation, is_remote).text, access->key);
+	} else {
+		charge.code = is_remote ? FINDING_BAD_RKEY : FINDING_BAD_LKEY;
+		REPORT(checker, charge, "%s, for its %s 0x%x.\n%s",
+		       what_failed(observation, is_remote).text, is_remote ? "rkey" : "lkey",
+		       access->key, why_refused(checker, cause).text);
+	}
+}

@@ -1,0 +1,144 @@
+/* Messages that meet no receive, or too short a one, and datagrams that are lost. */
+#include "observe/check/check.h"
+#include "wire/aeth.h"
+#include "wire/datagram.h"
+#include "wire/psn.h"
+
+static struct phrase rnr_wait(uint8_t code)
+{
+	if (!code)
+		return phrase_of("Each retry waits 655 ms, because a min_rnr_timer of 0 is the "
+				 "longest wait, not the shortest; 12 is 0.64 ms.");
+	return phrase_of("Each retry waits %g ms (min_rnr_timer %u).",
+			 (double)aeth_rnr_wait_ns(code) / NS_PER_MS, code);
+}
+
+static struct phrase receiver_of(const struct qp *qp)
+{
+	const struct qp *peer = check_find_peer(qp);
+
+	return peer ? phrase_for_qp(peer) :
+		      phrase_of("QP 0x%x at %s", qp->attributes.dest_qp_num,
+				address_format(&qp->path.route.destination).text);
+}
+
+void check_rnr_failure(struct checker *checker, const struct qp *qp)
+{
+	REPORT(checker, charge_connection(FINDING_NO_RECEIVE_POSTED, CAUSE_NO_RECEIVE, qp),
+	       "A send on %s failed with IBV_WC_RNR_RETRY_EXC_ERR.\n%s had no receive posted, at "
+	       "the first try and %u retries (rnr_retry). %s Post the receive before the peer "
+	       "sends, or set rnr_retry to 7, which waits for ever.",
+	       phrase_for_qp(qp).text, receiver_of(qp).text, qp->attributes.rnr_retry,
+	       rnr_wait(qp->requester.rnr_timer_code).text);
+}
+
+void check_rnr_stall(struct checker *checker, const struct qp *qp)
+{
+	REPORT(checker, charge_connection(FINDING_NO_RECEIVE_POSTED, CAUSE_NO_RECEIVE, qp),
+	       "A send on %s has been waiting for a second.\n%s has had no receive posted, and "
+	       "answers receiver-not-ready. %s Post the receive before the peer sends.",
+	       phrase_for_qp(qp).text, receiver_of(qp).text,
+	       rnr_wait(qp->requester.rnr_timer_code).text);
+}
+
+/* Where the requester is here too, a stall is found from its side. */
+void check_rnr_answer(struct checker *checker, const struct qp *qp, const struct packet *packet)
+{
+	struct watch *watch = check_sees_peer(qp) ? NULL : watch_get(checker, qp);
+	struct charge charge = as_note(charge_qp(FINDING_NO_RECEIVE_POSTED, CAUSE_NO_RECEIVE, qp));
+
+	if (watch && (!watch->refusing_since_ns || watch->refused_psn != packet->psn)) {
+		watch->refused_psn = packet->psn;
+		watch->refusing_since_ns = qp->hca->now_ns;
+	}
+	if (watch && qp->hca->now_ns - watch->refusing_since_ns >= STALL_NS)
+		charge.is_note = false;
+	REPORT(checker, charge,
+	       "%s had no receive posted for a message from QP 0x%x%s.\nIt answered "
+	       "receiver-not-ready. %s Post the receive before the peer sends.",
+	       phrase_for_qp(qp).text, qp->attributes.dest_qp_num,
+	       charge.is_note ? "" : ", for a second", rnr_wait(qp->attributes.min_rnr_timer).text);
+}
+
+/* A SEND doesn't say how long it is. Its sender knows, if that is here. */
+static struct phrase message_size(const struct qp *qp, const struct packet *packet)
+{
+	const struct qp *peer = check_find_peer(qp);
+	uint64_t seen_bytes = qp->responder.offset_bytes + packet->payload_bytes;
+
+	if (opcode_info(packet->opcode)->position & POSITION_LAST)
+		return phrase_of("%" PRIu64, seen_bytes);
+	for (uint32_t i = peer ? peer->requester.completed : 0;
+	     peer && i != peer->requester.fetched; i++) {
+		const struct request *request = requester_request(peer, i);
+
+		if (psn_distance(request->first_psn, packet->psn) < request->packet_count)
+			return phrase_of("%u", request->length_bytes);
+	}
+	return phrase_of("more than %" PRIu64, seen_bytes);
+}
+
+void check_small_receive(struct checker *checker, const struct qp *qp, const struct packet *packet)
+{
+	bool is_datagram = qp->service == SERVICE_UD;
+
+	REPORT(checker, charge_connection(FINDING_RECEIVE_TOO_SMALL, CAUSE_RECEIVE_TOO_SMALL, qp),
+	       "A receive (wr_id %" PRIu64
+	       ") on %s failed with IBV_WC_LOC_LEN_ERR.\nIt has room for %" PRIu64
+	       " bytes, but the message has %s%s. Post receives as long as the longest message%s.",
+	       qp->responder.receive.wr_id, phrase_for_qp(qp).text, qp->responder.receive_bytes,
+	       message_size(qp, packet).text,
+	       is_datagram ? ", and on UD the first 40 are for the GRH" : "",
+	       is_datagram ? ", and 40 bytes more" : "");
+}
+
+static struct phrase why_lost(const struct observation *drop)
+{
+	const struct packet *packet = drop->packet;
+	const struct qp *qp = drop->qp;
+
+	switch (drop->cause) {
+	case CAUSE_NO_RECEIVE:
+		return phrase_of("No receive was posted. Post receives before the peer sends");
+	case CAUSE_QKEY:
+		return phrase_of("Its Q_Key was 0x%x, but the QP's is 0x%x. Set remote_qkey to the "
+				 "receiver's",
+				 packet->deth.qkey, qp->attributes.qkey);
+	case CAUSE_PKEY:
+		return phrase_of(
+			"Its P_Key, 0x%x, doesn't match the QP's. Put both ends in one partition",
+			packet->pkey);
+	case CAUSE_NO_SUCH_QP:
+		return phrase_of("There is no QP 0x%x at %s. Check the QP number and the address",
+				 packet->destination_qpn,
+				 address_format(&packet->route.destination).text);
+	case CAUSE_NO_ROUTE:
+		return phrase_of("No device has its address, %s. Check the GID or the LID",
+				 address_format(&packet->route.destination).text);
+	case CAUSE_QP_NOT_READY:
+		return phrase_of("The QP was in %s. Move it to RTR first",
+				 name_of_state(qp_state(qp)));
+	case CAUSE_WRONG_SERVICE:
+	case CAUSE_WRONG_SOURCE:
+		return phrase_of("It came from %s, and not from this QP's peer or type. Check both "
+				 "ends' addresses",
+				 address_format(&packet->route.source).text);
+	case CAUSE_FAULT:
+	case CAUSE_PORT_DOWN:
+		return phrase_of("An injected fault took it");
+	default:
+		return phrase_of(
+			"A packet of it was missing or didn't fit, so all of it was dropped");
+	}
+}
+
+/* A packet that reaches no QP is charged to its sender, if that is here. */
+void check_lost_datagram(struct checker *checker, const struct observation *drop)
+{
+	const struct qp *qp = drop->qp ? drop->qp : checker->hca->sender;
+
+	if (qp)
+		REPORT(checker, as_note(charge_qp(FINDING_DATAGRAM_DROPPED, drop->cause, qp)),
+		       "A message %s %s was lost.\n%s.", drop->qp ? "for" : "from",
+		       phrase_for_qp(qp).text, why_lost(drop).text);
+}

@@ -1,0 +1,213 @@
+/* Control verbs that were refused, and what is left when a device is closed. */
+#include "hca/mw.h"
+#include "hca/random.h"
+#include "observe/check/check.h"
+
+#define MAX_HOLDERS_NAMED 4
+
+/* "ibv_modify_qp on QP 0x12 (pid 4711, cmtest) failed with EINVAL." */
+static struct phrase headline(const struct observation *refusal)
+{
+	struct phrase subject = { "" };
+
+	if (refusal->qp)
+		subject = phrase_of(" on QP 0x%x", refusal->qp->qpn);
+	else if (refusal->object)
+		subject = phrase_of(" on %s", phrase_for_object(refusal->object).text);
+	return phrase_of("%s%s %s failed with %s.", refusal->caller->verb, subject.text,
+			 phrase_for_process(refusal->caller->process).text,
+			 strerrorname_np(refusal->error));
+}
+
+static struct charge charge_caller(enum finding_code code, const struct observation *refusal)
+{
+	struct charge charge = { .code = code, .cause = refusal->cause };
+
+	if (refusal->qp)
+		charge = charge_qp(code, refusal->cause, refusal->qp);
+	else if (refusal->object)
+		charge = charge_object(code, refusal->cause, refusal->object);
+	charge.process = refusal->caller->process;
+	charge.subject = random_mix(charge.subject, (uintptr_t)refusal->name);
+	return charge;
+}
+
+static void explain_transition(struct checker *checker, const struct observation *refusal)
+{
+	const struct qp *qp = refusal->qp;
+
+	REPORT(checker, charge_caller(FINDING_BAD_MODIFY, refusal),
+	       "%s\nA QP of type %s can't move from %s to %s%s. The way up is RESET, INIT, RTR, "
+	       "RTS, one step at a time, and the only way out of ERR is to RESET.",
+	       headline(refusal).text, name_of_type(qp->type), name_of_state(qp_state(qp)),
+	       name_of_state(refusal->found),
+	       qp->attributes.sq_draining ? " while it is draining" : "");
+}
+
+static void explain_mask(struct checker *checker, const struct observation *refusal)
+{
+	struct phrase missing = { "" }, extra = { "" };
+	struct charge charge = charge_caller(FINDING_BAD_MODIFY, refusal);
+
+	if (refusal->allowed)
+		missing = phrase_of(" Missing from the mask: %s.",
+				    names_of_qp_attributes(refusal->allowed).text);
+	if ((uint32_t)refusal->found)
+		extra = phrase_of(" Not allowed in it: %s.",
+				  names_of_qp_attributes((uint32_t)refusal->found).text);
+	charge.subject = random_mix(charge.subject, refusal->found >> 32);
+	REPORT(checker, charge,
+	       "%s\nThe move is from %s to %s, on a QP of type %s.%s%s Give exactly the attributes "
+	       "that this move takes.",
+	       headline(refusal).text, name_of_state(qp_state(refusal->qp)),
+	       name_of_state(refusal->found >> 32), name_of_type(refusal->qp->type), missing.text,
+	       extra.text);
+}
+
+static struct phrase why_not_registered(const struct observation *refusal)
+{
+	switch (refusal->cause) {
+	case CAUSE_NEEDS_LOCAL_WRITE:
+		return phrase_of("It asks for %s without IBV_ACCESS_LOCAL_WRITE. Add that right.",
+				 names_of_rights(refusal->found & ACCESS_REMOTE_CHANGE).text);
+	case CAUSE_MEMORY_UNMAPPED:
+		return phrase_of(
+			"The %" PRIu64 " bytes at 0x%" PRIx64
+			" are not all mapped and readable. Check the address and the length.",
+			refusal->allowed, refusal->found);
+	case CAUSE_MEMORY_READ_ONLY:
+		return phrase_of(
+			"The %" PRIu64 " bytes at 0x%" PRIx64
+			" are read-only, at least in part, but it asks for IBV_ACCESS_LOCAL_WRITE. "
+			"Ask for no write rights, or use writable memory.",
+			refusal->allowed, refusal->found);
+	default:
+		return phrase_of("Its %s can't be %#" PRIx64
+				 ". Give a range that isn't empty and doesn't wrap, and only "
+				 "IBV_ACCESS_* flags.",
+				 refusal->name, refusal->found);
+	}
+}
+
+static bool holds(const struct object *user, const void *object)
+{
+	const struct qp_handle *handle = (const struct qp_handle *)user;
+	const struct srq *srq = (const struct srq *)user;
+	const struct mr *mr = (const struct mr *)user;
+	const struct mw *mw = (const struct mw *)user;
+
+	switch (user->kind) {
+	case OBJECT_QP:
+		return object == handle->xrcd || object == handle->qp->pd ||
+		       object == handle->qp->srq || object == handle->qp->send_cq ||
+		       object == handle->qp->recv_cq;
+	case OBJECT_SRQ:
+		return object == srq->pd || object == srq->cq || object == srq->xrcd;
+	case OBJECT_MR:
+		return object == mr->region.pd || object == mr->dm;
+	case OBJECT_MW:
+		return object == mw->region.pd || object == mw->mr;
+	case OBJECT_AH:
+		return object == ((const struct ah *)user)->pd;
+	default:
+		return false;
+	}
+}
+
+static struct phrase holders_of(const struct object *object)
+{
+	struct phrase list = { "" };
+	const struct object *user;
+	uint32_t count = 0;
+
+	if (object->kind == OBJECT_QP)
+		return phrase_of("It is still attached to %u multicast groups. Detach it first.",
+				 object->users);
+	for (uint32_t cursor = 0; (user = id_table_next(&object->context->objects, &cursor));)
+		if (holds(user, object) && count++ < MAX_HOLDERS_NAMED)
+			phrase_add(&list, phrase_for_object(user).text);
+	if (count > MAX_HOLDERS_NAMED)
+		phrase_add(&list, phrase_of("and %u more", count - MAX_HOLDERS_NAMED).text);
+	return phrase_of("It is still used by %s. Destroy %s first.", list.text,
+			 count == 1 ? "that" : "those");
+}
+
+void check_refusal(struct checker *checker, const struct observation *refusal)
+{
+	switch (refusal->cause) {
+	case CAUSE_MISSING_GRH:
+		REPORT(checker, charge_caller(FINDING_MISSING_GRH, refusal),
+		       "%s\n%s is a RoCE device, which finds its peers by GID, but "
+		       "ah_attr.is_global is 0. Set is_global and grh.dgid: for ibv_rc_pingpong, "
+		       "add -g 0 on both sides. Or give the ports LIDs, with softhca run --link "
+		       "infiniband.",
+		       headline(refusal).text, refusal->caller->context->device->name);
+		break;
+	case CAUSE_BAD_TRANSITION:
+		explain_transition(checker, refusal);
+		break;
+	case CAUSE_ATTRIBUTE_MASK:
+		explain_mask(checker, refusal);
+		break;
+	case CAUSE_ATTRIBUTE_VALUE:
+		REPORT(checker, charge_caller(FINDING_BAD_MODIFY, refusal),
+		       "%s\n%s is %" PRIu64
+		       ", which is out of range. Give it a valid value, of at most %" PRIu64 ".",
+		       headline(refusal).text, refusal->name, refusal->found, refusal->allowed);
+		break;
+	case CAUSE_BAD_DESTINATION:
+		REPORT(checker, charge_caller(FINDING_BAD_MODIFY, refusal),
+		       "%s\nah_attr.grh.dgid is %s, but the GID at sgid_index %" PRIu64
+		       " is %s. Use the peer's GID, in the same IP family as this end's.",
+		       headline(refusal).text, address_format(&refusal->route->destination).text,
+		       refusal->found, address_format(&refusal->route->source).text);
+		break;
+	case CAUSE_NEEDS_LOCAL_WRITE:
+	case CAUSE_MEMORY_UNMAPPED:
+	case CAUSE_MEMORY_READ_ONLY:
+	case CAUSE_BAD_REGISTRATION:
+		REPORT(checker, charge_caller(FINDING_BAD_REGISTRATION, refusal), "%s\n%s",
+		       headline(refusal).text, why_not_registered(refusal).text);
+		break;
+	case CAUSE_IN_USE:
+		REPORT(checker, charge_caller(FINDING_OBJECT_BUSY, refusal), "%s\n%s",
+		       headline(refusal).text, holders_of(refusal->object).text);
+		break;
+	case CAUSE_LIMIT:
+		REPORT(checker, as_note(charge_caller(FINDING_QUEUE_FULL, refusal)),
+		       "%s\nIt needs %" PRIu64 ", but %s is %" PRIu64
+		       ". Ask for less, or free what is no longer used.",
+		       headline(refusal).text, refusal->found, refusal->name, refusal->allowed);
+		break;
+	default:
+		break;
+	}
+}
+
+void check_leaks(struct checker *checker, const struct observation *observation)
+{
+	const struct caller *caller = observation->caller;
+	uint32_t counts[OBJECT_KIND_COUNT] = { 0 };
+	struct phrase list = { "" };
+	const struct object *object;
+
+	if (!check_is_strict(checker, caller->process))
+		return;
+	for (uint32_t cursor = 0; (object = id_table_next(&caller->context->objects, &cursor));)
+		counts[object->kind] += object->creator == caller->process;
+	for (enum object_kind kind = 0; kind < OBJECT_KIND_COUNT; kind++)
+		if (counts[kind])
+			phrase_add(&list, phrase_of("%u %s%s", counts[kind], name_of_kind(kind),
+						    counts[kind] > 1 ? "s" : "")
+						  .text);
+
+	struct charge charge = { .code = FINDING_LEAK,
+				 .process = caller->process,
+				 .subject = (uintptr_t)caller->context };
+	if (list.text[0])
+		REPORT(checker, charge,
+		       "ibv_close_device %s found objects still alive on %s.\nThey are %s. Destroy "
+		       "them first.",
+		       phrase_for_process(caller->process).text, caller->context->device->name,
+		       list.text);
+}

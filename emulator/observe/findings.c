@@ -1,0 +1,151 @@
+#include "observe/findings.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "observe/text.h"
+
+const struct explanation finding_table[FINDING_COUNT] = {
+	[FINDING_SQ_FULL_UNSIGNALED] = { "sq-full-unsignaled",
+					 "The send queue is full, and none of its requests is "
+					 "signaled. A slot is freed only when its completion, or a "
+					 "later one of that queue, is polled, so this queue stays "
+					 "full for ever.",
+					 "Set IBV_SEND_SIGNALED on at least one request in every "
+					 "max_send_wr, and poll for it." },
+	[FINDING_QUEUE_FULL] = { "queue-full",
+				 "A queue had no free slot, or a limit of the device was reached. "
+				 "That is legal, so it is only a note.",
+				 "Poll for completions and post again, or ask for less than "
+				 "ibv_query_device allows." },
+	[FINDING_LOST_WAKEUP] = { "lost-wakeup",
+				  "A thread has been blocked on a completion channel for a second, "
+				  "while a CQ holds completions that arrived before it was armed. "
+				  "Arming raises an event only for later ones. ConnectX forgives "
+				  "this; other adapters don't.",
+				  "Call ibv_req_notify_cq first, then poll until the CQ is empty, "
+				  "and only then wait." },
+	[FINDING_CQ_NOT_ARMED] = { "cq-not-armed",
+				   "A thread has been blocked on a completion channel for a "
+				   "second, while completions wait and no CQ of that channel is "
+				   "armed. One arming gives one event.",
+				   "Call ibv_req_notify_cq before the first wait, and again after "
+				   "each event." },
+	[FINDING_CQ_OVERRUN] = { "cq-overrun",
+				 "A completion found its CQ full. The CQ is dead from then on, and "
+				 "each QP that completes to it fails.",
+				 "Make the CQ as deep as all the work queues that complete to it, "
+				 "or poll it sooner." },
+	[FINDING_UNACKED_EVENTS] = { "unacked-events",
+				     "A destroy has blocked for a second, because events that the "
+				     "program has read are not acknowledged.",
+				     "Call ibv_ack_cq_events or ibv_ack_async_event for each event "
+				     "before the destroy." },
+	[FINDING_NO_RECEIVE_POSTED] = { "no-receive-posted",
+					"A message found no receive posted, so the responder "
+					"answered receiver-not-ready (RNR). That ended in failure, "
+					"or has lasted a second. A brief one is only a note.",
+					"Post receives before the peer can send: before RTR, and "
+					"again as each one completes." },
+	[FINDING_RECEIVE_TOO_SMALL] = { "receive-too-small",
+					"A message was longer than the receive that it met. On UD, "
+					"the first 40 bytes of a receive are for the GRH.",
+					"Post receives as long as the longest message, and 40 "
+					"bytes more on UD." },
+	[FINDING_BAD_LKEY] = { "bad-lkey",
+			       "A local key failed a check: it is unknown or stale, is an rkey, "
+			       "belongs to another PD, lacks a right, or doesn't cover the range.",
+			       "Use the lkey of an MR that is in the QP's PD and covers the whole "
+			       "buffer. Receives, READs and atomics need IBV_ACCESS_LOCAL_WRITE." },
+	[FINDING_BAD_RKEY] = { "bad-rkey",
+			       "A remote key failed a check at the responder: it is unknown or "
+			       "stale, is an lkey, belongs to another PD, lacks a right, or "
+			       "doesn't cover the range.",
+			       "Send the peer mr->rkey and the buffer's address, and register the "
+			       "buffer with the remote rights that the peer needs." },
+	[FINDING_QP_ACCESS_FLAGS] = { "qp-access-flags",
+				      "The responder's QP doesn't allow the operation. Both the QP "
+				      "and the MR have to.",
+				      "Add the right to qp_access_flags when the responder's QP is "
+				      "moved to INIT." },
+	[FINDING_PEER_MISMATCH] = { "peer-mismatch",
+				    "The two ends of a connection disagree on a QP number, PSN, "
+				    "GID, MTU, P_Key or read depth, or the peer is gone or not "
+				    "ready.",
+				    "Give each end the other's QP number, GID and first PSN, use "
+				    "one MTU, and send only once both have reached RTR." },
+	[FINDING_BAD_MODIFY] = { "bad-modify",
+				 "ibv_modify_qp, or another call that takes attributes, was "
+				 "refused: there is no such move between states, the mask has "
+				 "attributes missing or extra, or a value is out of range.",
+				 "Go from RESET through INIT and RTR to RTS, with the attributes "
+				 "that ibv_modify_qp(3) lists for each move." },
+	[FINDING_MISSING_GRH] = { "missing-grh",
+				  "An address had no global route header, but a RoCE device finds "
+				  "its peers by GID alone.",
+				  "Set ah_attr.is_global and grh.dgid (for ibv_rc_pingpong, -g 0), "
+				  "or use --link infiniband." },
+	[FINDING_POST_TOO_EARLY] = { "post-too-early",
+				     "A request was posted to a QP whose state doesn't take it. "
+				     "Sends need RTS, and receives INIT or later.",
+				     "Move the QP to that state first." },
+	[FINDING_BAD_REGISTRATION] = { "bad-registration",
+				       "Registering memory was refused: the rights contradict each "
+				       "other, or the memory is unmapped, read-only or empty.",
+				       "Register mapped memory, and add IBV_ACCESS_LOCAL_WRITE to "
+				       "remote write or atomic rights." },
+	[FINDING_MR_GONE] = { "mr-gone",
+			      "Memory was deregistered or unmapped while a request still used it.",
+			      "Keep a buffer mapped and registered until all that uses it has "
+			      "completed, and the peer is done with it." },
+	[FINDING_MISALIGNED_ATOMIC] = { "misaligned-atomic",
+					"An atomic's remote address was not a multiple of 8, or "
+					"its local buffer not 8 bytes long.",
+					"Aim atomics at aligned 64-bit words, and give each "
+					"exactly 8 local bytes." },
+	[FINDING_BAD_REQUEST] = { "bad-request",
+				  "A work request could not be carried out: it is too long, or "
+				  "names an address handle, a window or an SRQ that it can't use.",
+				  "Keep a UD send within the MTU, and use objects that are alive "
+				  "and in the QP's PD or XRC domain." },
+	[FINDING_DATAGRAM_DROPPED] = { "datagram-dropped",
+				       "A UD or UC message was lost. These services promise no "
+				       "delivery, so it is only a note.",
+				       "Post receives first, and match the Q_Key. Use RC if "
+				       "nothing may be lost." },
+	[FINDING_OBJECT_BUSY] = { "object-busy",
+				  "Destroying an object failed with EBUSY, because others still "
+				  "use it.",
+				  "Destroy in the reverse order of creation: QPs first, then SRQs, "
+				  "CQs, windows and MRs, and the PD last." },
+	[FINDING_BUFFER_CHANGED_IN_FLIGHT] = { "buffer-changed-in-flight",
+					       "A send buffer changed between the post and the "
+					       "device's last read of it. Only --check strict "
+					       "looks for this.",
+					       "Leave a buffer alone until its request has "
+					       "completed, or send it with IBV_SEND_INLINE." },
+	[FINDING_LEAK] = { "leak",
+			   "Objects were still alive at ibv_close_device. Only --check strict "
+			   "looks for this.",
+			   "Destroy each object before the device is closed." },
+};
+
+enum finding_code finding_named(const char *name)
+{
+	enum finding_code code = 0;
+
+	while (code < FINDING_COUNT && !text_names(name, finding_table[code].name))
+		code++;
+	return code;
+}
+
+void finding_format(const struct softhca_finding *finding, char text[SOFTHCA_MAX_TEXT_BYTES])
+{
+	int headline = (int)strcspn(finding->text, "\n");
+	int used = snprintf(text, SOFTHCA_MAX_TEXT_BYTES, "softhca: %s: %.*s\n",
+			    finding_table[finding->code].name, headline, finding->text);
+
+	if (finding->text[headline])
+		text_wrap(finding->text + headline + 1, text + used,
+			  SOFTHCA_MAX_TEXT_BYTES - (size_t)used);
+}

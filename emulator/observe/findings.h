@@ -1,0 +1,45 @@
+/* The findings: each one's stable code, what it means, and how to mend it. */
+#pragma once
+
+#include "softhca/command.h"
+
+enum finding_code {
+	FINDING_SQ_FULL_UNSIGNALED,
+	FINDING_QUEUE_FULL,
+	FINDING_LOST_WAKEUP,
+	FINDING_CQ_NOT_ARMED,
+	FINDING_CQ_OVERRUN,
+	FINDING_UNACKED_EVENTS,
+	FINDING_NO_RECEIVE_POSTED,
+	FINDING_RECEIVE_TOO_SMALL,
+	FINDING_BAD_LKEY,
+	FINDING_BAD_RKEY,
+	FINDING_QP_ACCESS_FLAGS,
+	FINDING_PEER_MISMATCH,
+	FINDING_BAD_MODIFY,
+	FINDING_MISSING_GRH,
+	FINDING_POST_TOO_EARLY,
+	FINDING_BAD_REGISTRATION,
+	FINDING_MR_GONE,
+	FINDING_MISALIGNED_ATOMIC,
+	FINDING_BAD_REQUEST,
+	FINDING_DATAGRAM_DROPPED,
+	FINDING_OBJECT_BUSY,
+	FINDING_BUFFER_CHANGED_IN_FLIGHT,
+	FINDING_LEAK,
+	FINDING_COUNT
+};
+
+struct explanation {
+	const char *name;
+	const char *meaning;
+	const char *cure;
+};
+
+extern const struct explanation finding_table[FINDING_COUNT];
+
+/* Returns FINDING_COUNT if there is none. Case, and '_' for '-', don't matter. */
+enum finding_code finding_named(const char *name);
+
+/* As it is shown: the code and the first line, and then the rest wrapped and indented. */
+void finding_format(const struct softhca_finding *finding, char text[SOFTHCA_MAX_TEXT_BYTES]);
