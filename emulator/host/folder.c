@@ -14,9 +14,10 @@
 
 #define SETTINGS_FILE "settings"
 
+/* ISA-L 2.30's fast version assumes PCLMULQDQ, which some virtual CPUs lack. */
 static uint64_t mix(uint64_t key, const void *data, size_t size_bytes)
 {
-	return crc64_ecma_refl(key, data, size_bytes);
+	return crc64_ecma_refl_base(key, data, size_bytes);
 }
 
 static uint64_t key_of(const struct settings *settings)
