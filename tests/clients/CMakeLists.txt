@@ -20,3 +20,10 @@ foreach(file ${files})
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 600
                                           ENVIRONMENT BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+# The tests build it with mpicc. This gives it the project's warnings, and clang-tidy its flags.
+pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
+if(OPEN_MPI_FOUND)
+  add_library(mpi_collectives OBJECT mpi_collectives.c)
+  target_link_libraries(mpi_collectives PRIVATE softhca_flags PkgConfig::OPEN_MPI)
+endif()
