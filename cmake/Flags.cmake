@@ -10,6 +10,11 @@ target_compile_options(
   INTERFACE -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
             -Wno-unused-parameter -fno-strict-aliasing $<$<BOOL:${SOFTHCA_WERROR}>:-Werror>)
 
+# Tuned for no CPU in particular, GCC clears a packet's struct with `rep stos`, which is slow to start.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(softhca_flags INTERFACE -mtune=skylake)
+endif()
+
 add_library(softhca_sanitizers INTERFACE)
 if(SOFTHCA_SANITIZE)
   target_compile_options(softhca_sanitizers INTERFACE -fsanitize=${SOFTHCA_SANITIZE}

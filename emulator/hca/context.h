@@ -23,6 +23,7 @@ struct context {
 	bool is_dead; /* after IBV_EVENT_DEVICE_FATAL, its objects can only be destroyed */
 	LIST_HEAD(, qp) late_qps; /* see shuffle.h */
 	LIST_ENTRY(context) link;
+	uint32_t writes_arrived; /* RDMA WRITEs, for which its programs may be spinning on memory */
 };
 
 /* The memory and the sink stay the caller's, and must outlive the context. */
