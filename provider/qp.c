@@ -16,6 +16,12 @@
 /* Handles mean something only in their own context. 0 is refused wherever one is needed. */
 #define HANDLE_IN(owner, object) ((object) && (object)->context == (owner) ? (object)->handle : 0)
 
+/* An XRC receive QP only remembers the PD that it was given, where librdmacm looks for it. */
+static struct ibv_pd *pd_in_use(const struct ibv_qp *verbs)
+{
+	return verbs->qp_type == IBV_QPT_XRC_RECV ? NULL : verbs->pd;
+}
+
 /* `qp->abi.verbs` has what the program gave. Frees the QP on failure. */
 static struct ibv_qp *submit(struct qp *qp, struct softhca_command *command)
 {
@@ -42,7 +48,7 @@ static struct ibv_qp *submit(struct qp *qp, struct softhca_command *command)
 	qp->cap = reply.qp.attributes.cap;
 	pthread_mutex_init(&qp->sq.lock, NULL);
 	pthread_mutex_init(&qp->rq.lock, NULL);
-	pd_use(verbs->pd);
+	pd_use(pd_in_use(verbs));
 	return verbs;
 }
 
@@ -54,9 +60,9 @@ static struct ibv_qp choose_objects(struct ibv_context *context,
 				.qp_context = attributes->qp_context,
 				.qp_type = attributes->qp_type };
 
+	verbs.pd = attributes->comp_mask & IBV_QP_INIT_ATTR_PD ? attributes->pd : NULL;
 	if (verbs.qp_type == IBV_QPT_XRC_RECV)
 		return verbs;
-	verbs.pd = attributes->comp_mask & IBV_QP_INIT_ATTR_PD ? attributes->pd : NULL;
 	verbs.send_cq = attributes->send_cq;
 	if (verbs.qp_type == IBV_QPT_XRC_SEND)
 		return verbs;
@@ -252,7 +258,7 @@ int qp_destroy(struct ibv_qp *verbs)
 		verbs->context, &verbs->mutex, &verbs->cond, &verbs->events_completed,
 		(struct softhca_notice){ SOFTHCA_NOTICE_QP_EVENTS_OWED, verbs->qp_num,
 					 .produced = reply.events_read.async });
-	pd_unuse(verbs->pd);
+	pd_unuse(pd_in_use(verbs));
 	pthread_mutex_destroy(&qp->rq.lock);
 	pthread_mutex_destroy(&qp->sq.lock);
 	free(qp);

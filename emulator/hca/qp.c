@@ -82,7 +82,9 @@ static int add_send_side(const struct caller *caller, const struct softhca_creat
 	qp->signal_all = request->signal_all;
 	qp->attributes.cap.max_send_wr = cap->max_send_wr;
 	qp->attributes.cap.max_send_sge = max_sge;
-	qp->attributes.cap.max_inline_data = cap->max_inline_data;
+	/* As on hardware, whatever fits the slot may be inline. rdma-core's own examples rely on
+	 * it. */
+	qp->attributes.cap.max_inline_data = MIN(list_bytes, qp->hca->limits[LIMIT_INLINE_BYTES]);
 	qp->requester.requests = calloc(qp->sq.layout.slot_count, sizeof(struct request));
 	if (!qp->requester.requests)
 		return ENOMEM;
