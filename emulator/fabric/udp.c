@@ -199,6 +199,7 @@ int udp_create(struct fabric *fabric, struct ev_loop *loop, uint16_t port, struc
 	udp->fabric = fabric;
 	udp->loop = loop;
 	udp->port = port;
+	udp_prepare_slots(udp, UDP_BATCH_MESSAGES);
 	if (port)
 		fabric->port = port;
 	fabric->link = &udp->link;

@@ -18,5 +18,8 @@ void udp_destroy(struct udp *udp);
 
 int udp_listen(struct udp *udp, struct device *device, const struct device_address *address);
 
+/* How many of the callbacks that the event loop is about to make are for these sockets. */
+uint32_t udp_pending_callbacks(const struct udp *udp);
+
 /* Reads the sockets that were busy last, without asking the event loop. Says if any packet came. */
 bool udp_poll(struct udp *udp);

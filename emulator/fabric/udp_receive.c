@@ -61,28 +61,28 @@ static void deliver(const struct udp_socket *socket, struct mmsghdr *message)
 	} while (offset_bytes < message->msg_len);
 }
 
+void udp_prepare_slots(struct udp *udp, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		struct receive_slot *slot = &udp->slots[i];
+
+		slot->data = (struct iovec){ udp->receive_buffer[i], UDP_RECEIVE_SLOT_BYTES };
+		udp->received[i].msg_hdr = (struct msghdr){
+			.msg_name = &slot->name,
+			.msg_namelen = sizeof(slot->name),
+			.msg_iov = &slot->data,
+			.msg_iovlen = 1,
+			.msg_control = &slot->control,
+			.msg_controllen = sizeof(slot->control),
+		};
+	}
+}
+
 /* Returns how many messages came. */
 static uint32_t receive_batch(struct udp_socket *socket)
 {
-	struct mmsghdr messages[UDP_BATCH_MESSAGES];
-	struct iovec slots[UDP_BATCH_MESSAGES];
-	union socket_address names[UDP_BATCH_MESSAGES];
-	struct udp_control controls[UDP_BATCH_MESSAGES];
-	uint32_t wanted = socket->receive_batch;
-
-	for (uint32_t i = 0; i < wanted; i++) {
-		slots[i] = (struct iovec){ socket->udp->receive_buffer[i], UDP_RECEIVE_SLOT_BYTES };
-		messages[i].msg_hdr = (struct msghdr){
-			.msg_name = &names[i],
-			.msg_namelen = sizeof(names[i]),
-			.msg_iov = &slots[i],
-			.msg_iovlen = 1,
-			.msg_control = &controls[i],
-			.msg_controllen = sizeof(controls[i]),
-		};
-	}
-
-	int count = recvmmsg(socket->watcher.fd, messages, wanted, 0, NULL);
+	struct mmsghdr *messages = socket->udp->received;
+	int count = recvmmsg(socket->watcher.fd, messages, socket->receive_batch, 0, NULL);
 	if (count <= 0)
 		return 0;
 
@@ -92,6 +92,7 @@ static uint32_t receive_batch(struct udp_socket *socket)
 		total_bytes += messages[i].msg_len;
 	}
 	transport_settle(socket->udp->fabric->hca);
+	udp_prepare_slots(socket->udp, (uint32_t)count);
 	socket->receive_batch = MIN(UDP_BATCH_MESSAGES, BATCH_BYTES * (size_t)count / total_bytes);
 	return (uint32_t)count;
 }
@@ -117,6 +118,16 @@ void udp_receive(struct ev_loop *loop, ev_io *watcher, int events)
 		busy[1] = busy[0];
 		busy[0] = socket;
 	}
+}
+
+uint32_t udp_pending_callbacks(const struct udp *udp)
+{
+	struct udp_socket *socket;
+	uint32_t count = 0;
+
+	LIST_FOREACH(socket, &udp->sockets, link)
+		count += ev_is_pending(&socket->watcher) != 0;
+	return count;
 }
 
 bool udp_poll(struct udp *udp)

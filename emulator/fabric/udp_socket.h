@@ -37,6 +37,13 @@ struct udp_control {
 	alignas(struct cmsghdr) char bytes[3 * CMSG_SPACE(sizeof(int))];
 };
 
+/* All that one received message needs. */
+struct receive_slot {
+	struct iovec data;
+	union socket_address name;
+	struct udp_control control;
+};
+
 struct udp {
 	struct link link;
 	struct group_link group_link;
@@ -53,6 +60,8 @@ struct udp {
 	size_t send_used_bytes;
 	uint8_t send_buffer[UDP_SEND_BUFFER_BYTES];
 
+	struct mmsghdr received[UDP_BATCH_MESSAGES];
+	struct receive_slot slots[UDP_BATCH_MESSAGES];
 	uint8_t receive_buffer[UDP_BATCH_MESSAGES][UDP_RECEIVE_SLOT_BYTES];
 };
 
@@ -62,4 +71,6 @@ struct udp_socket *udp_find_socket(const struct udp *udp, const struct device *d
 enum cause udp_send(struct link *link, const struct device *device, const struct packet *packet,
 		    const struct tampering *tampering);
 void udp_flush(struct link *link);
+/* Makes the first `count` of `received` ready for use, or for use again. */
+void udp_prepare_slots(struct udp *udp, uint32_t count);
 void udp_receive(struct ev_loop *loop, ev_io *watcher, int events);
