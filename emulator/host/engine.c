@@ -1,36 +1,23 @@
 /*
- * The emulator's main loop, and how it shares the CPUs.
- *
- * After its last work the emulator lingers: it keeps looking at the doorbells, and yields the CPU
- * between looks. A program that posts meanwhile needs no system call. Then it says in each doorbell
- * that it sleeps, and blocks, using no CPU until a socket or a timer wakes it.
- *
- * Yielding only works among threads that yield back. A compiler, or a program that spins on memory,
- * keeps the CPU for milliseconds. When that happens the emulator stops lingering for a while,
- * because a thread that wakes from sleep may take the CPU, and one that has yielded may not.
+ * The emulator's main loop. It looks at the doorbells and the sockets, and gives the QPs their
+ * turns. When pacing.h says so, it notes in each doorbell that it sleeps, and blocks, using no CPU
+ * until a socket or a timer wakes it.
  */
-#include <sched.h>
-
 #include "host/emulator.h"
+#include "host/pacing.h"
 #include "transport/transport.h"
 
-#define LINGER_NS (200 * NS_PER_US)
-#define SLOW_YIELD_NS (500 * NS_PER_US)
-/* Doubled each time that lingering is tried again and fails at once. */
-#define SHORTEST_ABSTENTION_NS (2 * NS_PER_MS)
-#define LONGEST_ABSTENTION_NS (256 * NS_PER_MS)
 /* A look at all the sockets costs as much as a small message, so it is rare unless it pays. */
 #define LOOK_INTERVAL_NS (200 * NS_PER_US)
+/* One command is mostly followed by another. */
 #define EAGER_LOOKS_NS (30 * NS_PER_US)
 
 struct engine {
 	struct emulator *emulator;
 	ev_timer alarm;
-	uint64_t last_work_ns;
-	uint64_t last_callback_ns;
+	struct pacing pacing;
+	uint64_t last_command_ns;
 	uint64_t last_look_ns;
-	uint64_t abstention_ns;
-	uint64_t abstain_until_ns;
 };
 
 static void on_alarm(struct ev_loop *loop, ev_timer *timer, int events)
@@ -38,16 +25,43 @@ static void on_alarm(struct ev_loop *loop, ev_timer *timer, int events)
 	/* Waking the loop is all that it is for. */
 }
 
+/* A request whose ACK is deferred is answered like one whose ACK has left. */
+static void note_reception(struct engine *engine)
+{
+	bool has_deferred = !TAILQ_EMPTY(&engine->emulator->hca->transport->deferrals.waiting);
+
+	pacing_note_work(&engine->pacing, ACTIVITY_RECEIVED | (has_deferred ? ACTIVITY_SENT : 0));
+}
+
+/* Or anything else that may end a QP, such as a program's death. */
+static void run_commands(struct engine *engine)
+{
+	struct emulator *emulator = engine->emulator;
+
+	emulator->hca->transport->deferrals.allowed = false;
+	if (deferrals_release(emulator->hca))
+		fabric_run_round(&emulator->fabric);
+	ev_invoke_pending(emulator->loop);
+	emulator->hca->transport->deferrals.allowed = true;
+	engine->last_command_ns = monotonic_ns();
+	pacing_note_work(&engine->pacing, ACTIVITY_COMMAND);
+}
+
 /* Callbacks must see the time at which they run, not the one at which the emulator fell asleep. */
 static void run_callbacks(struct ev_loop *loop)
 {
 	struct engine *engine = ev_userdata(loop);
+	struct emulator *emulator = engine->emulator;
 
 	if (!ev_pending_count(loop))
 		return;
-	engine->emulator->hca->now_ns = monotonic_ns();
-	ev_invoke_pending(loop);
-	engine->last_work_ns = engine->last_callback_ns = monotonic_ns();
+	emulator->hca->now_ns = monotonic_ns();
+	if (emulator->udp && ev_pending_count(loop) == udp_pending_callbacks(emulator->udp)) {
+		ev_invoke_pending(loop);
+		note_reception(engine);
+	} else {
+		run_commands(engine);
+	}
 }
 
 static void sleep_until_woken(struct engine *engine)
@@ -72,51 +86,26 @@ static void sleep_until_woken(struct engine *engine)
 	engine->last_look_ns = monotonic_ns();
 }
 
-static bool may_yield(const struct engine *engine, uint64_t now_ns)
-{
-	return now_ns >= engine->abstain_until_ns;
-}
-
-static void yield(struct engine *engine, uint64_t now_ns)
-{
-	sched_yield();
-
-	uint64_t back_ns = monotonic_ns();
-	if (back_ns - now_ns < SLOW_YIELD_NS)
-		return;
-	if (now_ns - engine->abstain_until_ns < engine->abstention_ns)
-		engine->abstention_ns = MIN(2 * engine->abstention_ns, LONGEST_ABSTENTION_NS);
-	else
-		engine->abstention_ns = SHORTEST_ABSTENTION_NS;
-	engine->abstain_until_ns = back_ns + engine->abstention_ns;
-}
-
-static void rest(struct engine *engine)
-{
-	uint64_t now_ns = monotonic_ns();
-
-	if (now_ns < engine->last_work_ns + LINGER_NS && may_yield(engine, now_ns))
-		yield(engine, now_ns);
-	else
-		sleep_until_woken(engine);
-}
-
 /* A timer fires only after a look at the sockets that began past its deadline. */
 static void listen_to_world(struct engine *engine)
 {
 	struct emulator *emulator = engine->emulator;
 	uint64_t now_ns = emulator->hca->now_ns = monotonic_ns();
-	bool is_eager = now_ns < engine->last_callback_ns + EAGER_LOOKS_NS && !emulator->udp &&
-			may_yield(engine, now_ns);
+	bool is_looking = pacing_is_looking(&engine->pacing, now_ns);
+	bool is_eager = is_looking && now_ns < engine->last_command_ns + EAGER_LOOKS_NS;
+	bool has_timer_due = now_ns >= timer_next_deadline(&emulator->hca->timers);
 
-	if (is_eager || now_ns > engine->last_look_ns + LOOK_INTERVAL_NS ||
-	    now_ns >= timer_next_deadline(&emulator->hca->timers)) {
+	if (is_eager || has_timer_due || now_ns > engine->last_look_ns + LOOK_INTERVAL_NS) {
 		engine->last_look_ns = now_ns;
 		ev_run(emulator->loop, EVRUN_NOWAIT);
-		timer_expire_due(&emulator->hca->timers, now_ns);
-	} else if (emulator->udp && may_yield(engine, now_ns) && udp_poll(emulator->udp)) {
-		engine->last_work_ns = now_ns;
+	} else if (is_looking && emulator->udp && udp_poll(emulator->udp)) {
+		note_reception(engine);
 	}
+	if (has_timer_due) {
+		deferrals_release(emulator->hca);
+		timer_expire_due(&emulator->hca->timers, now_ns);
+	}
+	deferrals_expire(emulator->hca);
 }
 
 static void work(struct engine *engine)
@@ -130,22 +119,26 @@ static void work(struct engine *engine)
 		return;
 	emulator->hca->now_ns = monotonic_ns();
 	fabric_run_round(&emulator->fabric);
-	engine->last_work_ns = monotonic_ns();
+	pacing_note_work(&engine->pacing, ACTIVITY_SENT);
 }
 
 void emulator_run(struct emulator *emulator)
 {
-	struct engine engine = { .emulator = emulator };
+	struct engine engine = { .emulator = emulator, .pacing.has_network = emulator->udp };
 
+	emulator->hca->transport->deferrals.allowed = true;
 	ev_timer_init(&engine.alarm, on_alarm, 0, 0);
 	ev_set_userdata(emulator->loop, &engine);
 	ev_set_invoke_pending_cb(emulator->loop, run_callbacks);
 
 	while (!emulator_leave_if_last(emulator, NULL)) {
+		/* What was posted meanwhile leaves before any time is spent on the sockets. */
+		work(&engine);
 		listen_to_world(&engine);
 		work(&engine);
-		if (!transport_is_busy(emulator->hca) && !emulator_leave_if_last(emulator, NULL))
-			rest(&engine);
+		if (!transport_is_busy(emulator->hca) && !emulator_leave_if_last(emulator, NULL) &&
+		    !pacing_stay_awake(&engine.pacing) && !deferrals_release(emulator->hca))
+			sleep_until_woken(&engine);
 	}
 	ev_set_invoke_pending_cb(emulator->loop, ev_invoke_pending);
 }

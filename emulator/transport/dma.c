@@ -14,26 +14,26 @@ static void append(struct dma *dma, struct process *process, struct copy copy, u
 	dma->tags[dma->count++] = tag;
 }
 
-void dma_add(struct dma *dma, struct span span, const uint8_t *buffer)
+void dma_add(struct dma *dma, const struct span *span, const uint8_t *buffer)
 {
-	if (!span.length_bytes)
+	if (!span->length_bytes)
 		return;
-	if (!span.process) {
+	if (!span->process) {
 		if (dma->direction == FROM_PROCESS)
-			memset((uint8_t *)buffer, 0, span.length_bytes);
+			memset((uint8_t *)buffer, 0, span->length_bytes);
 		return;
 	}
-	if (dma->may_merge && dma->processes[dma->count - 1] == span.process) {
+	if (dma->may_merge && dma->processes[dma->count - 1] == span->process) {
 		struct copy *last = &dma->copies[dma->count - 1];
 
-		if (last->address + last->length_bytes == span.address &&
+		if (last->address + last->length_bytes == span->address &&
 		    last->buffer + last->length_bytes == buffer) {
-			last->length_bytes += span.length_bytes;
+			last->length_bytes += span->length_bytes;
 			return;
 		}
 	}
-	append(dma, span.process,
-	       (struct copy){ span.address, (uint8_t *)buffer, span.length_bytes }, dma->tag);
+	append(dma, span->process,
+	       (struct copy){ span->address, (uint8_t *)buffer, span->length_bytes }, dma->tag);
 	dma->may_merge = true;
 }
 
@@ -56,7 +56,7 @@ enum cause dma_add_list(struct dma *dma, const struct qp *qp, const struct pd *p
 		if (refused)
 			return refused;
 
-		dma_add(dma, span, buffer);
+		dma_add(dma, &span, buffer);
 		buffer += span.length_bytes;
 		length_bytes -= span.length_bytes;
 		offset_bytes = 0;

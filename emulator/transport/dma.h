@@ -28,7 +28,7 @@ static inline bool dma_has_room_for_packet(const struct dma *dma)
 }
 
 /* A copy that continues the one before it on both sides is merged with it, and has its tag. */
-void dma_add(struct dma *dma, struct span span, const uint8_t *buffer);
+void dma_add(struct dma *dma, const struct span *span, const uint8_t *buffer);
 
 /* The same, for `length_bytes` of a scatter/gather list. Checks the keys that it touches. */
 enum cause dma_add_list(struct dma *dma, const struct qp *qp, const struct pd *pd,

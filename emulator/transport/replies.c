@@ -51,11 +51,17 @@ static void set_due(struct qp *qp, uint8_t syndrome)
 	transport_schedule(qp);
 }
 
-/* A NAK that has not left yet is out of date, now that its packet has come after all. */
-void replies_acknowledge(struct qp *qp, bool requested)
+void replies_acknowledge(struct qp *qp, const struct packet *request)
 {
-	if (requested || qp->responder.replies.acknowledge_due)
-		set_due(qp, SYNDROME_ACK);
+	struct replies *replies = &qp->responder.replies;
+
+	/* A NAK that has not left yet is out of date, now that its packet has come after all. */
+	if (!request->ack_request && !replies->acknowledge_due)
+		return;
+	replies->acknowledge_due = true;
+	replies->syndrome = SYNDROME_ACK;
+	if (!(opcode_info(request->opcode)->position & POSITION_LAST) || !deferral_begin(qp))
+		transport_schedule(qp);
 }
 
 void replies_add_nak(struct qp *qp, uint8_t syndrome)
@@ -187,7 +193,7 @@ static enum cause send_read_response(struct qp *qp, struct reply *reply, struct 
 		span.length_bytes = MIN(reply->unread.length_bytes, qp->mtu_bytes);
 		begin_response(qp, burst, steps[position_of(!reply->begun, is_last)], reply->psn,
 			       reply->msn);
-		dma_add(&burst->dma, span, burst_next_payload(burst));
+		dma_add(&burst->dma, &span, burst_next_payload(burst));
 		burst_add(burst, span.length_bytes);
 
 		span.address += span.length_bytes;

@@ -50,7 +50,7 @@ uint32_t replies_owed(const struct replies *replies);
 /* For a READ or an atomic that has just been accepted. */
 void replies_add(struct qp *qp, const struct packet *request, uint64_t original);
 /* For any other packet that has. */
-void replies_acknowledge(struct qp *qp, bool requested);
+void replies_acknowledge(struct qp *qp, const struct packet *request);
 /* For a duplicate of any request. */
 void replies_repeat(struct qp *qp, const struct packet *request);
 /* A NAK for the PSN that is expected, after which the peer may try again. */

@@ -7,6 +7,7 @@
 
 /* Bounds what is sent to a local peer that doesn't answer. UDP paths have window.h too. */
 #define MAX_UNACKED_PACKETS 4096
+#define SHORTEST_STREAM_WQES 16
 #define QKEY_OF_QP BIT(31)
 
 /* Why a turn ends, or PROCEED. */
@@ -122,6 +123,7 @@ static enum outcome fetch(struct qp *qp, const struct burst *burst, struct work 
 		run_local_operation(qp, request, work);
 	else
 		assign_psns(qp, request, work);
+	deferral_note_answer(qp);
 	OBSERVE(qp->hca, OBSERVED_POST, .qp = qp, .request = request);
 	return PROCEED;
 }
@@ -312,6 +314,23 @@ static void fill_burst(struct qp *qp, struct burst *burst)
 		transport_schedule(qp);
 }
 
+/*
+ * The provider yields after a post if all before it were fetched, in case the program spins on
+ * memory next. One that streams, and gets no WRITEs to spin for, is better left to post a batch.
+ */
+static void hint_at_yielding(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	if (requester->writes_seen != qp->context->writes_arrived) {
+		requester->writes_seen = qp->context->writes_arrived;
+		requester->stream_start = requester->fetched;
+	}
+	if (requester->fetched - requester->stream_start < SHORTEST_STREAM_WQES)
+		atomic_store_explicit(&qp->sq.header->fetched, requester->fetched,
+				      memory_order_relaxed);
+}
+
 void requester_send(struct qp *qp, struct burst *burst)
 {
 	struct requester *requester = &qp->requester;
@@ -327,6 +346,6 @@ void requester_send(struct qp *qp, struct burst *burst)
 		return;
 
 	fill_burst(qp, burst);
-	atomic_store_explicit(&qp->sq.header->fetched, requester->fetched, memory_order_relaxed);
+	hint_at_yielding(qp);
 	completer_retire(qp);
 }

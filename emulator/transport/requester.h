@@ -33,7 +33,9 @@ struct requester {
 	uint32_t acking; /* no later than the request that has unacked_psn */
 	uint32_t sending;
 	uint32_t fetched;
-	uint32_t marked; /* see transport_mark_posted() */
+	uint32_t marked;       /* see transport_mark_posted() */
+	uint32_t writes_seen;  /* the context's `writes_arrived`, at the last turn */
+	uint32_t stream_start; /* `fetched`, when that last changed */
 
 	uint64_t unacked_psn;
 	uint64_t send_psn;

@@ -45,6 +45,7 @@ void responder_stop(struct qp *qp)
 void responder_reset(struct qp *qp)
 {
 	receiver_abandon(qp);
+	deferral_end(qp);
 	qp->responder = (struct responder){ 0 };
 }
 
@@ -165,12 +166,12 @@ static enum verdict check_access(struct qp *qp, const struct packet *packet,
 	return refused ? refuse(qp, packet, &access_violation, refused) : ACCEPTED;
 }
 
-static void place_payload(struct qp *qp, const struct packet *packet, struct span target)
+static void place_payload(struct qp *qp, const struct packet *packet, struct span *target)
 {
 	struct dma *dma = &qp->hca->transport->placement.dma;
 
 	dma->tag = packet->psn;
-	target.length_bytes = packet->payload_bytes;
+	target->length_bytes = packet->payload_bytes;
 	dma_add(dma, target, packet->payload);
 	if (opcode_info(packet->opcode)->position & POSITION_LAST)
 		dma_end_message(dma);
@@ -198,7 +199,7 @@ static enum verdict accept_write(struct qp *qp, const struct packet *packet,
 	if (takes_receive && !receiver_hold(qp, source))
 		return not_ready(qp, packet);
 
-	place_payload(qp, packet, target);
+	place_payload(qp, packet, &target);
 	return takes_receive ? complete_receive(qp, packet, source, IBV_WC_RECV_RDMA_WITH_IMM) :
 			       ACCEPTED;
 }
@@ -340,6 +341,8 @@ static void move_past(struct qp *qp, const struct packet *packet)
 	responder->nak_sent = false;
 	if (step->position & POSITION_LAST) {
 		responder->msn = psn_add(responder->msn, 1);
+		if (step->operation == OPERATION_WRITE && qp->context)
+			qp->context->writes_arrived++;
 		end_message(qp);
 	} else {
 		responder->operation = step->operation;
@@ -363,7 +366,7 @@ static void receive_reliably(struct qp *qp, const struct packet *packet)
 	} else if (execute(qp, packet) == ACCEPTED) {
 		move_past(qp, packet);
 		if (opcode_info(packet->opcode)->operation < OPERATION_READ)
-			replies_acknowledge(qp, packet->ack_request);
+			replies_acknowledge(qp, packet);
 	}
 }
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "hca/receive_queue.h"
+#include "transport/deferral.h"
 #include "transport/replies.h"
 
 struct responder {
@@ -26,6 +27,7 @@ struct responder {
 	struct receive receive;
 
 	struct replies replies;
+	struct deferral deferral;
 };
 
 void responder_start(struct qp *qp);

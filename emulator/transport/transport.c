@@ -15,6 +15,7 @@ int transport_create(struct hca *hca, struct transport **created)
 		return ENOMEM;
 
 	TAILQ_INIT(&transport->scheduled);
+	TAILQ_INIT(&transport->deferrals.waiting);
 	management_init(&transport->management);
 	window_init(&transport->window, hca);
 	dma_init(&transport->placement.dma, TO_PROCESS);
@@ -82,6 +83,7 @@ static void take_turn(struct qp *qp, struct burst *burst)
 
 	/* A QP in ERR still owes its peer the answers to what it accepted, and the NAK. */
 	replies_send(qp, burst);
+	deferral_end(qp);
 
 	if (qp_state(qp) == IBV_QPS_RTS || qp_state(qp) == IBV_QPS_SQD)
 		requester_send(qp, burst);

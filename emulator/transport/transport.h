@@ -20,6 +20,7 @@ struct transport {
 	uint32_t scheduled_count; /* those, and QP 1 if it has something to send */
 	struct management management;
 	struct window window;
+	struct deferrals deferrals;
 	struct placement placement;
 	struct burst burst;
 };

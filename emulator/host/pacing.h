@@ -1,0 +1,56 @@
+/*
+ * What the emulator does with its CPU when it has run out of work. It often shares that CPU with a
+ * program, or with its peer, and then this choice decides the latency.
+ *
+ * 1. It holds the CPU for some microseconds, if more work has lately come that soon: an answer from
+ *    a thread on another CPU. Where the answer needs this CPU, holding fails, and is tried rarely.
+ * 2. It lingers: it yields the CPU between looks for work. A program that posts meanwhile needs no
+ *    system call to wake it.
+ * 3. It sleeps.
+ *
+ * Yielding only works among threads that yield back. A compiler, or a program that spins on memory,
+ * keeps the CPU for milliseconds. When that happens the emulator abstains from lingering for a
+ * while, because a thread that wakes from sleep may take the CPU, and one that has yielded may not.
+ */
+#pragma once
+
+#include "softhca/util.h"
+
+/* Work is told apart by these flags, because each kind has an answer of its own to wait for. */
+enum activity {
+	ACTIVITY_SENT = BIT(0),	    /* QPs had turns */
+	ACTIVITY_RECEIVED = BIT(1), /* packets came by UDP */
+	ACTIVITY_COMMAND = BIT(2),  /* or any other callback */
+	ACTIVITY_KINDS = BIT(3)
+};
+
+/* How holding has fared after one kind of work. */
+struct hold {
+	uint32_t failures; /* in a row */
+	uint32_t skips_left;
+};
+
+struct pacing {
+	bool has_network;
+	uint64_t last_work_ns;
+	enum activity activity; /* since it last ran out of work */
+
+	struct hold holds[ACTIVITY_KINDS];
+	uint32_t held; /* the set of those that were used since it last gave up the CPU */
+	struct hold *holding;
+	uint64_t hold_until_ns;
+
+	uint64_t abstention_ns;
+	uint64_t abstain_until_ns;
+};
+
+void pacing_note_work(struct pacing *pacing, enum activity activity);
+
+/* Whether work is found by looking for it, rather than by being woken. */
+static inline bool pacing_is_looking(const struct pacing *pacing, uint64_t now_ns)
+{
+	return pacing->holding || now_ns >= pacing->abstain_until_ns;
+}
+
+/* Holds or lingers for a moment. Returns false if it is time to sleep instead. */
+bool pacing_stay_awake(struct pacing *pacing);
