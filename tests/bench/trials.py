@@ -114,5 +114,7 @@ class Trials(TestCase):
 
     def start_up(self):
         """A shell takes the time, so that the harness's own is left out."""
+        for name in "XDG_RUNTIME_DIR", "TMPDIR":
+            self.environment.pop(name, None)
         script = "TIMEFORMAT='s = %3R'; { time softhca run --isolated -- true; } 2>&1"
         return {"ms": figures_of(self.host.run(["bash", "-ec", script]))["s"] * 1000}
