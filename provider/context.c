@@ -183,12 +183,14 @@ struct verbs_context *context_open(struct ibv_device *device, int command_fd,
 void context_close(struct ibv_context *verbs)
 {
 	struct context *context = to_context(verbs);
+	struct softhca_command announcement = command_for(SOFTHCA_ANNOUNCE_CLOSE, 0);
 	struct softhca_command command = command_for(SOFTHCA_CLOSE_CONTEXT, 0);
 	struct softhca_reply reply;
 
 	/* Closing the socket would do. The command makes sure that no data lands after the return.
 	 */
 	if (context->doorbell_fd >= 0) {
+		context_call(verbs, &announcement, &reply);
 		close(context->doorbell_fd);
 		context_call(verbs, &command, &reply);
 	}

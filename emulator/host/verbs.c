@@ -44,9 +44,15 @@ static int open_context(struct call *call)
 	return 0;
 }
 
-static int close_context(struct verb_call *verb)
+/* Apart from the close itself, which may find that the context has gone with its socket. */
+static int announce_close(struct verb_call *verb)
 {
 	OBSERVE(caller_hca(&verb->caller), OBSERVED_CLOSE, .caller = &verb->caller);
+	return 0;
+}
+
+static int close_context(struct verb_call *verb)
+{
 	user_context_leave(verb->context, verb->caller.process);
 	return 0;
 }
@@ -302,6 +308,7 @@ static const struct {
 	[SOFTHCA_MAP_ARENA] = { NULL, map_arena, NO_SUBJECT },
 	[SOFTHCA_OPEN_CONTEXT] = { "ibv_open_device", NULL, NO_SUBJECT },
 	[SOFTHCA_ANNOUNCE_POST] = { NULL, announce_post, OBJECT_QP },
+	[SOFTHCA_ANNOUNCE_CLOSE] = { NULL, announce_close, NO_SUBJECT },
 	[SOFTHCA_CHECK_ARMING] = { NULL, check_arming, OBJECT_CQ },
 	[SOFTHCA_QUERY_DEVICE] = { "ibv_query_device", query_device, NO_SUBJECT },
 	[SOFTHCA_QUERY_PORT] = { "ibv_query_port", query_port, NO_SUBJECT },
