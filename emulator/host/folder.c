@@ -38,8 +38,9 @@ static uint64_t key_of(const struct settings *settings)
 
 bool folder_locate(const struct settings *settings, struct folder *folder)
 {
-	const char *const bases[] = { getenv("XDG_RUNTIME_DIR"), getenv("TMPDIR"), "/tmp",
-				      "/dev/shm" };
+	/* Making and removing the sysfs tree takes several times as long on a disk as in memory. */
+	const char *const bases[] = { getenv("XDG_RUNTIME_DIR"), getenv("TMPDIR"), "/dev/shm",
+				      "/tmp" };
 	unsigned long long key = key_of(settings);
 
 	folder->fd = -1;
