@@ -4,6 +4,7 @@
 #include "cli/attachment.h"
 #include "cli/commands.h"
 #include "cli/fault_spec.h"
+#include "cli/trouble.h"
 #include "hca/incident.h"
 #include "host/complain.h"
 #include "observe/names.h"
@@ -82,26 +83,39 @@ static int send_fault(const struct attachment *attachment, uint32_t count_after,
 	return softhca_call(attachment->connection, &command, -1, reply, NULL);
 }
 
+/* Faults are sent one by one, so all are checked first: a refusal must leave the old ones. */
+static bool replace_faults(const struct attachment *attachment, const struct fault_list *list)
+{
+	struct options running = { .given = 0 };
+	struct softhca_reply reply;
+
+	if (folder_load_settings(attachment->folder.path, &running.settings))
+		return COMPLAIN("inject: cannot read the emulator's settings in %s",
+				printable(attachment->folder.path).text);
+	running.settings.faults = *list;
+	if (!trouble_check_devices(&running))
+		return false;
+
+	int error = send_fault(attachment, MIN(list->count, 1), &list->faults[0], &reply);
+	for (uint32_t i = 1; i < list->count && !error; i++)
+		error = send_fault(attachment, i + 1, &list->faults[i], &reply);
+	if (!error && list->count)
+		say("these faults follow the emulator's seed: --seed %llu",
+		    (unsigned long long)reply.seed);
+	return !error || COMPLAIN("inject: %s", strerror(error));
+}
+
 static bool inject_faults(const struct options *options)
 {
 	struct fault_list list = { .count = 0 };
-	struct softhca_reply reply;
 	struct attachment attachment;
 
 	if (!parse_faults(options, &list) || !attachment_join(options, &attachment))
 		return false;
 
-	int error = send_fault(&attachment, MIN(list.count, 1), &list.faults[0], &reply);
-	for (uint32_t i = 1; i < list.count && !error; i++)
-		error = send_fault(&attachment, i + 1, &list.faults[i], &reply);
+	bool replaced = replace_faults(&attachment, &list);
 	attachment_close(&attachment);
-	if (error == ENODEV)
-		return COMPLAIN(
-			"inject: a fault names a device that isn't there; ibv_devices lists them");
-	if (!error && list.count)
-		say("these faults follow the emulator's seed: --seed %llu",
-		    (unsigned long long)reply.seed);
-	return !error || COMPLAIN("inject: %s", strerror(error));
+	return replaced;
 }
 
 int command_inject(const struct options *options)
