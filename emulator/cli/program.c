@@ -109,14 +109,19 @@ static bool end_children_but(pid_t spared)
 }
 
 /* This process is a subreaper, so each generation that is ended leaves it the next as children. */
+static void end_descendants(const struct program *program)
+{
+	while (end_children_but(program->attachment->spawned))
+		;
+}
+
 static int end_overdue(struct program *program, pid_t pid)
 {
 	program->timed_out = true;
 	fetch_findings(program, false);
 	kill(pid, SIGKILL);
 	waitpid(pid, NULL, 0);
-	while (end_children_but(program->attachment->spawned))
-		;
+	end_descendants(program);
 	return EXIT_TIMED_OUT;
 }
 
@@ -150,6 +155,8 @@ static int wait_for_end(struct program *program, pid_t pid, int signals)
 		if (sources[1].revents && !hear_emulator(program))
 			sources[1].fd = -1;
 	}
+	if (program->leaves_nothing)
+		end_descendants(program);
 	return WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
@@ -169,7 +176,7 @@ static int start_and_wait(struct program *program, const struct environment *env
 		sigaddset(&watched, passed_on[i]);
 	sigprocmask(SIG_BLOCK, &watched, has_original ? NULL : &original);
 	has_original = true;
-	if (program->timeout_ns)
+	if (program->timeout_ns || program->leaves_nothing)
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
 
 	int signals = signalfd(-1, &watched, SFD_CLOEXEC);

@@ -14,6 +14,7 @@ struct program {
 	struct attachment *attachment;
 	uint64_t timeout_ns; /* or 0 */
 	bool is_silenced;    /* its input and output are /dev/null */
+	bool leaves_nothing; /* what it has started ends with it */
 	/* Called for each finding as it comes. May be NULL. */
 	void (*on_finding)(void *listener, const struct softhca_finding *finding);
 	void *listener;

@@ -36,7 +36,8 @@ static int run_once(struct sweep *sweep, struct program *program, int *status)
 	*program = (struct program){ .arguments = sweep->options.operands,
 				     .attachment = &attachment,
 				     .timeout_ns = sweep->options.timeout_ns,
-				     .is_silenced = true };
+				     .is_silenced = true,
+				     .leaves_nothing = true };
 	*status = EXIT_SOFTHCA_FAILED;
 	if (attachment_open(&sweep->options, 0, &attachment)) {
 		*status = program_run(program);
