@@ -9,6 +9,12 @@ list(FILTER emulator_sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(softhca_emulator STATIC ${emulator_sources})
 target_link_libraries(softhca_emulator PUBLIC softhca_core softhca_ev PkgConfig::JANSSON Threads::Threads)
 
+# The timeline's viewer is compiled in, as a list of its bytes.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS observe/timeline.html)
+file(READ observe/timeline.html viewer HEX)
+string(REGEX REPLACE "(..)" "0x\\1," viewer "${viewer}")
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/timeline.html.inc CONTENT "${viewer}\n")
+
 add_executable(softhca cli/main.c)
 target_link_libraries(softhca PRIVATE softhca_emulator)
 set_target_properties(softhca PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -23,6 +23,7 @@ static const struct command_row {
 	{ "serve", NULL, "run an emulator in the foreground", COMMAND_SERVE, command_serve },
 	{ "env", NULL, "print the export lines that attach a shell, a debugger or an IDE",
 	  COMMAND_ENV, command_env },
+	{ "status", NULL, "show what is in the emulator now", COMMAND_STATUS, command_status },
 	{ "inject", "EVENT | fault SPEC... | fault none",
 	  "make an event happen now, or change the faults", COMMAND_INJECT, command_inject },
 	{ "sweep", "-- PROGRAM [ARG...]", "fail each of a program's control calls in turn",

@@ -8,12 +8,14 @@
 #include "cli/values.h"
 #include "host/complain.h"
 #include "host/system.h"
+#include "observe/story.h"
 #include "observe/text.h"
 
 #define STARTING (COMMAND_RUN | COMMAND_SERVE | COMMAND_ENV)
 #define WITH_PROGRAM (COMMAND_RUN | COMMAND_SWEEP)
 #define EQUIPPING (STARTING | COMMAND_SWEEP)
-#define SHAPING (EQUIPPING | COMMAND_INJECT)
+#define VISITING (COMMAND_INJECT | COMMAND_STATUS)
+#define SHAPING (EQUIPPING | VISITING)
 
 /* A seed that is chosen should be easy to type. */
 #define SEED_RANGE 1000000
@@ -89,7 +91,48 @@ static bool parse_path(const char *option, const char *value, char path[PATH_MAX
 
 static bool parse_pcap(struct options *options, const char *value)
 {
-	return parse_path("--pcap", value, options->settings.pcap_path);
+	return parse_path("--pcap", value, options->settings.record_paths[RECORD_CAPTURE]);
+}
+
+static bool parse_trace(struct options *options, const char *value)
+{
+	char *path = options->settings.record_paths[RECORD_TRACE];
+
+	if (strcmp(value, STDERR_PATH) != 0)
+		return parse_path("--trace", value, path);
+	strncpy(path, STDERR_PATH, PATH_MAX);
+	return true;
+}
+
+static bool parse_trace_level(struct options *options, const char *value)
+{
+	static const char *const names[] = { [STORY_CONTROL] = "control",
+					     [STORY_REQUESTS] = "requests",
+					     [STORY_PACKETS] = "packets" };
+	uint32_t *level = &options->settings.trace_level;
+
+	for (*level = 0; *level < ARRAY_SIZE(names); ++*level)
+		if (value_is_word(value, names[*level]))
+			return true;
+	return COMPLAIN("--trace-level: '%s' is not known; use control, requests or packets",
+			printable(value).text);
+}
+
+static bool parse_timeline(struct options *options, const char *value)
+{
+	return parse_path("--timeline", value, options->settings.record_paths[RECORD_TIMELINE]);
+}
+
+static bool parse_json(struct options *options, const char *value)
+{
+	options->as_json = true;
+	return true;
+}
+
+static bool parse_watch(struct options *options, const char *value)
+{
+	options->watches = true;
+	return true;
 }
 
 static bool parse_report(struct options *options, const char *value)
@@ -103,8 +146,8 @@ static bool parse_report(struct options *options, const char *value)
 static const struct option_row rows[] = {
 	{ "--isolated", NULL, "a private emulator for this command alone", parse_isolated, STARTING,
 	  SCOPE_CHOICE, SETS_NOTHING },
-	{ "--fabric", "NAME", "share the emulator of that name", parse_fabric,
-	  STARTING | COMMAND_INJECT, SCOPE_CHOICE, SETS_NOTHING },
+	{ "--fabric", "NAME", "share the emulator of that name", parse_fabric, STARTING | VISITING,
+	  SCOPE_CHOICE, SETS_NOTHING },
 	{ "--address", "IP", "a device that listens on IP; repeat it for more", shape_parse_address,
 	  SHAPING, SCOPE_SHAPE, SETS(shape.addresses) },
 	{ "--port", "PORT", "the UDP port of both ends (4791)", shape_parse_port, SHAPING,
@@ -120,7 +163,16 @@ static const struct option_row rows[] = {
 	{ "--limit", "NAME=VALUE,...", "lower limits, as in max_qp_wr=128,memlock=64K",
 	  shape_parse_limit, SHAPING, SCOPE_SHAPE, SETS(shape.limits) },
 	{ "--pcap", "FILE", "record every packet, for Wireshark", parse_pcap, STARTING,
-	  SCOPE_EMULATOR, SETS(pcap_path) },
+	  SCOPE_EMULATOR, SETS(record_paths[RECORD_CAPTURE]) },
+	{ "--trace", "FILE", "write a line for each step; - is stderr", parse_trace, STARTING,
+	  SCOPE_EMULATOR, SETS(record_paths[RECORD_TRACE]) },
+	{ "--trace-level", "LEVEL", "control, requests (the default) or packets", parse_trace_level,
+	  STARTING, SCOPE_EMULATOR, SETS(trace_level) },
+	{ "--timeline", "FILE.html", "draw what happens as a sequence diagram", parse_timeline,
+	  STARTING, SCOPE_EMULATOR, SETS(record_paths[RECORD_TIMELINE]) },
+	{ "--json", NULL, "print JSON", parse_json, COMMAND_STATUS, SCOPE_COMMAND, SETS_NOTHING },
+	{ "--watch", NULL, "show it anew each second, with rates", parse_watch, COMMAND_STATUS,
+	  SCOPE_COMMAND, SETS_NOTHING },
 	{ "--check", "off|warn|strict", "explain mistakes (warn); strict fails on them",
 	  trouble_parse_check, COMMAND_RUN, SCOPE_COMMAND, SETS_NOTHING },
 	{ "--allow", "CODE,...", "findings that are neither shown nor failures",
@@ -141,10 +193,10 @@ static const struct option_row rows[] = {
 	  SCOPE_EMULATOR, SETS(seed) },
 	{ "--device", "NAME", "strike only this device", trouble_parse_device, COMMAND_INJECT,
 	  SCOPE_COMMAND, SETS_NOTHING },
-	{ "--qp", "NUMBER", "strike only this QP, or its CQs or SRQ", trouble_parse_qp,
-	  COMMAND_INJECT, SCOPE_COMMAND, SETS_NOTHING },
-	{ "--pid", "PID", "strike only this process's QPs, CQs or SRQs", trouble_parse_pid,
-	  COMMAND_INJECT, SCOPE_COMMAND, SETS_NOTHING },
+	{ "--qp", "NUMBER", "only this QP, and what it uses", trouble_parse_qp, VISITING,
+	  SCOPE_COMMAND, SETS_NOTHING },
+	{ "--pid", "PID", "only this process's objects", trouble_parse_pid, VISITING, SCOPE_COMMAND,
+	  SETS_NOTHING },
 	{ "--help", NULL, "show this help", parse_help, UINT32_MAX, SCOPE_COMMAND, SETS_NOTHING },
 };
 static_assert(ARRAY_SIZE(rows) <= 64, "a bit of `given` for each");
@@ -221,6 +273,7 @@ bool options_parse(enum command command, char **arguments, struct options *optio
 	memset(options, 0, sizeof(*options));
 	shape_init(&options->settings.shape);
 	options->run.check = SOFTHCA_CHECK_WARN;
+	options->settings.trace_level = STORY_REQUESTS;
 	options->settings.seed = random_token() % SEED_RANGE;
 	options->isolated = command == COMMAND_SWEEP;
 
@@ -238,6 +291,10 @@ bool options_parse(enum command command, char **arguments, struct options *optio
 		}
 	}
 	*operand = NULL;
+	if (is_given(options, find_row(COMMAND_RUN, "--trace-level")) &&
+	    !options->settings.record_paths[RECORD_TRACE][0])
+		return COMPLAIN(
+			"--trace-level needs a trace; add --trace FILE, or --trace - for stderr");
 	options->seed_was_chosen = (options->settings.faults.count || options->settings.shuffles) &&
 				   !is_given(options, find_row(COMMAND_RUN, "--seed"));
 	return shape_complete(options) && trouble_check_devices(options) &&

@@ -12,6 +12,7 @@ enum command {
 	COMMAND_INJECT = BIT(3),
 	COMMAND_EXPLAIN = BIT(4),
 	COMMAND_SWEEP = BIT(5),
+	COMMAND_STATUS = BIT(6),
 };
 
 struct options {
@@ -29,6 +30,8 @@ struct options {
 	char report_path[PATH_MAX];
 	uint64_t timeout_ns; /* or 0 */
 	struct softhca_inject target;
+	bool as_json;
+	bool watches;
 	char **operands; /* what follows the options, ending in NULL */
 };
 

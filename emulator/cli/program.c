@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "cli/environment.h"
+#include "cli/status.h"
 #include "host/complain.h"
 #include "host/system.h"
 #include "observe/text.h"
@@ -88,6 +89,17 @@ static bool hear_emulator(const struct program *program)
 	return true;
 }
 
+static void show_what_was_stuck(const struct attachment *attachment)
+{
+	json_t *snapshot = status_fetch(attachment, 0, 0);
+
+	if (!snapshot)
+		return;
+	say("the time is up; this is what the emulator holds:");
+	status_print(&(struct status_view){ stderr, status_wants_colour(stderr), NULL }, snapshot);
+	json_decref(snapshot);
+}
+
 /* Returns false if there was none to end. */
 static bool end_children_but(pid_t spared)
 {
@@ -119,6 +131,8 @@ static int end_overdue(struct program *program, pid_t pid)
 {
 	program->timed_out = true;
 	fetch_findings(program, false);
+	if (!program->is_silenced)
+		show_what_was_stuck(program->attachment);
 	kill(pid, SIGKILL);
 	waitpid(pid, NULL, 0);
 	end_descendants(program);

@@ -126,6 +126,7 @@ void cq_check_arming(struct cq *cq)
 
 	/* If the CQ was armed anew meanwhile, this event serves that arming too. */
 	atomic_store(&header->arm, softhca_arm_word(SOFTHCA_UNARMED, cq->head));
+	OBSERVE(cq->object.context->device->hca, OBSERVED_CQ_EVENT, .object = &cq->object);
 	if (cq->channel->post(cq->channel, cq->object.cookie, 0))
 		cq->completion_events++;
 }

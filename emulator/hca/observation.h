@@ -25,12 +25,16 @@ enum observation_kind {
 	OBSERVED_RESPONDER_ERROR, /* qp, cause; packet if it is still at hand */
 	OBSERVED_COMPLETION,	  /* cq, qp, cqe */
 	OBSERVED_ASYNC_EVENT,	  /* object; `found` is the event type */
-	OBSERVED_CQ_OVERRUN,	  /* cq */
-	OBSERVED_CQ_PUBLISHED,	  /* cq, which has a channel: the program can see new completions */
-	OBSERVED_NOTICE,	  /* notice, process; object if it still exists */
-	OBSERVED_ANNOUNCED_POST,  /* qp: `allowed` WQEs from index `found` are about to be posted */
-	OBSERVED_CLOSE,		  /* caller: ibv_close_device */
-	OBSERVED_DESTROY,	  /* an object, or a qp, is about to go */
+	OBSERVED_VERB, /* name, error: a control call; process and object where they are known */
+	OBSERVED_RECEIVE_TAKEN,	 /* qp, which now holds a receive */
+	OBSERVED_CQ_EVENT,	 /* object: a CQ raises its completion event */
+	OBSERVED_FINDING,	 /* finding, process: from the checker */
+	OBSERVED_CQ_OVERRUN,	 /* cq */
+	OBSERVED_CQ_PUBLISHED,	 /* cq, which has a channel: the program can see new completions */
+	OBSERVED_NOTICE,	 /* notice, process; object if it still exists */
+	OBSERVED_ANNOUNCED_POST, /* qp: `allowed` WQEs from index `found` are about to be posted */
+	OBSERVED_CLOSE,		 /* caller: ibv_close_device */
+	OBSERVED_DESTROY,	 /* an object, or a qp, is about to go */
 	OBSERVED_CM_EVENT, /* cm_id; `name` and `found` are the event type, `error` its status */
 };
 
@@ -50,6 +54,7 @@ struct observation {
 	const struct softhca_cqe *cqe;
 	const struct access *access;
 	const struct route *route;
+	const struct softhca_finding *finding;
 	const struct process *process;
 	const struct softhca_notice *notice;
 	/* The attribute or limit concerned, the value that it had, and what it may have. */

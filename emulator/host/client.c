@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "host/emulator.h"
 #include "host/inject.h"
@@ -9,6 +10,7 @@
 #include "host/run.h"
 #include "host/sysfs.h"
 #include "host/verbs.h"
+#include "observe/snapshot.h"
 #include "softhca/socket.h"
 #include "softhca/version.h"
 
@@ -103,6 +105,25 @@ static void close_what_has_ended(const struct call *call)
 	cm_host_close_abandoned(emulator->cm_host);
 }
 
+/* As a file, so that a viewer which never reads it holds nothing up. */
+static int send_snapshot(struct call *call)
+{
+	struct emulator *emulator = call->client->emulator;
+	json_t *snapshot =
+		snapshot_take(emulator->hca, cm_host_core(emulator->cm_host), &emulator->counters,
+			      call->command->inject.pid, call->command->inject.qpn);
+	char *text = json_dumps(snapshot, JSON_COMPACT);
+	int fd = text ? memfd_create("softhca-status", MFD_CLOEXEC) : -1;
+
+	if (fd >= 0 && pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text))
+		call->fd_out = fd;
+	else if (fd >= 0)
+		close(fd);
+	free(text);
+	json_decref(snapshot);
+	return call->fd_out < 0 ? ENOMEM : 0;
+}
+
 static int serve_run(struct call *call)
 {
 	if (!call->client->run || call->client->process)
@@ -115,6 +136,8 @@ static int serve_run(struct call *call)
 		return run_next_finding(call);
 	case SOFTHCA_REPORT_CALLS:
 		return run_report_calls(call);
+	case SOFTHCA_SNAPSHOT:
+		return send_snapshot(call);
 	case SOFTHCA_INJECT:
 		return inject_incident(call);
 	case SOFTHCA_INJECT_FAULT:
@@ -155,6 +178,7 @@ static int dispatch(struct call *call)
 	case SOFTHCA_REPORT_CALLS:
 	case SOFTHCA_INJECT:
 	case SOFTHCA_INJECT_FAULT:
+	case SOFTHCA_SNAPSHOT:
 		return serve_run(call);
 	case SOFTHCA_COUNT_CALL:
 		return run_count_call(emulator,

@@ -121,6 +121,10 @@ int cm_host_call(struct call *call)
 	int error = run_count_call(host->emulator, request->run, cm_command_name(request->command));
 	if (!error)
 		error = cm_command_run(&caller, request, &call->reply->cm);
+	if (cm_command_name(request->command) && error != EAGAIN)
+		OBSERVE(host->emulator->hca, OBSERVED_VERB,
+			.name = cm_command_name(request->command), .error = error,
+			.process = &(struct process){ .pid = caller.pid });
 	if (error)
 		update_tokens(caller.channel);
 	return error;

@@ -80,43 +80,6 @@ static bool open_udp(struct emulator *emulator)
 	return true;
 }
 
-static bool open_capture(struct emulator *emulator)
-{
-	const char *path = emulator->settings.pcap_path;
-	struct spool *spool;
-
-	if (!path[0])
-		return true;
-
-	int error = spool_open(path, &spool);
-	if (error)
-		return COMPLAIN("--pcap %s: %s; %s", printable(path).text, strerror(error),
-				error == ENXIO ? "start the program that reads this pipe first" :
-						 "name a file that you can write");
-	capture_start(&emulator->capture, emulator->hca, spool);
-	return true;
-}
-
-static void close_capture(struct emulator *emulator)
-{
-	struct spool_losses losses = spool_close(emulator->capture.spool);
-	const struct client *client;
-	char text[SOFTHCA_MAX_TEXT_BYTES];
-
-	if (!losses.records && !losses.error)
-		return;
-	snprintf(text, sizeof(text),
-		 "softhca: --pcap %s is incomplete: %llu packets were left out and %llu bytes not "
-		 "written (%s)\n",
-		 printable(emulator->settings.pcap_path).text, (unsigned long long)losses.records,
-		 (unsigned long long)losses.unwritten_bytes,
-		 losses.error ? strerror(losses.error) : "the file took them too slowly");
-	fputs(text, stderr);
-	LIST_FOREACH(client, &emulator->clients, link)
-		if (client->run && emulator->leaves_when_unused)
-			client_send_text(client, text);
-}
-
 static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)
 {
 	struct emulator *emulator = container_of(watcher, struct emulator, listener);
@@ -206,7 +169,7 @@ bool emulator_start(struct emulator *emulator)
 	if (!create_adapter(emulator))
 		return false;
 	prepare_process(emulator);
-	return open_udp(emulator) && open_capture(emulator) && fill_folder(emulator);
+	return open_udp(emulator) && records_open(emulator) && fill_folder(emulator);
 }
 
 bool emulator_leave_if_last(struct emulator *emulator, const struct client *client)
@@ -237,8 +200,7 @@ void emulator_stop(struct emulator *emulator)
 		fabric_finish(&emulator->fabric);
 	if (emulator->udp)
 		udp_destroy(emulator->udp);
-	if (emulator->capture.spool)
-		close_capture(emulator);
+	records_close(emulator);
 	folder_remove(&emulator->folder);
 	if (emulator->listener.fd >= 0)
 		close(emulator->listener.fd);

@@ -5,9 +5,9 @@
 #include "host/client.h"
 #include "host/cm_host.h"
 #include "host/folder.h"
+#include "host/records.h"
 #include "host/system.h"
 #include "host/user_context.h"
-#include "observe/capture.h"
 #include "observe/checker.h"
 #include "observe/counters.h"
 
@@ -30,7 +30,7 @@ struct emulator {
 
 	struct counters counters;
 	struct checker checker;
-	struct capture capture;
+	struct records records;
 };
 
 /*

@@ -19,6 +19,15 @@ struct shape {
 	uint64_t limits[LIMIT_COUNT];
 };
 
+enum record {
+	RECORD_CAPTURE,
+	RECORD_TRACE,
+	RECORD_TIMELINE,
+	RECORD_COUNT
+};
+
+#define STDERR_PATH "-"
+
 struct settings {
 	char fabric[SOFTHCA_NAME_BYTES]; /* empty if the shape is what names the emulator */
 	struct shape shape;
@@ -26,5 +35,6 @@ struct settings {
 	uint64_t seed;
 	uint32_t shuffles;
 	uint32_t arms_leniently;
-	char pcap_path[PATH_MAX]; /* absolute, or empty */
+	uint32_t trace_level;
+	char record_paths[RECORD_COUNT][PATH_MAX]; /* each absolute, STDERR_PATH, or empty */
 };

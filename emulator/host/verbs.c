@@ -378,50 +378,61 @@ static const char *name_of(const struct softhca_command *command, const struct c
 	return verbs[command->opcode].name;
 }
 
+static int run_in_context(struct call *call, struct user_context *context, const char *name)
+{
+	const struct softhca_command *command = call->command;
+	enum softhca_opcode opcode = command->opcode;
+	struct verb_call verb = { call,
+				  command,
+				  call->reply,
+				  context,
+				  { &context->core, call->client->process, name, command->cookie },
+				  NULL };
+
+	if (context->core.is_dead && name && opcode != SOFTHCA_DESTROY &&
+	    opcode != SOFTHCA_DETACH_MCAST)
+		return EIO;
+	/* Otherwise a command could overtake what was posted before it. */
+	if (opcode != SOFTHCA_ANNOUNCE_POST && opcode != SOFTHCA_CHECK_ARMING)
+		fabric_catch_up(&context->emulator->fabric, &context->core);
+
+	if (verbs[opcode].subject != NO_SUBJECT) {
+		verb.subject = object_find(&verb.caller, verbs[opcode].subject, command->handle);
+		if (!verb.subject)
+			return EINVAL;
+	}
+	return verbs[opcode].run(&verb);
+}
+
 int verbs_call(struct call *call)
 {
 	const struct softhca_command *command = call->command;
 	struct emulator *emulator = call->client->emulator;
 	struct process *process = call->client->process;
+	bool opens = command->opcode == SOFTHCA_OPEN_CONTEXT;
 
 	if (!process)
 		return ENOTCONN;
-	if (command->opcode == SOFTHCA_OPEN_CONTEXT) {
-		int error = run_count_call(emulator, process->run, verbs[command->opcode].name);
-
-		return error ? error : open_context(call);
-	}
-	if (command->opcode >= SOFTHCA_OPCODE_COUNT || !verbs[command->opcode].run)
+	if (!opens && (command->opcode >= SOFTHCA_OPCODE_COUNT || !verbs[command->opcode].run))
 		return EOPNOTSUPP;
 
-	struct user_context *context = user_context_find(emulator, command->context);
-	if (!context)
+	struct user_context *context = opens ? NULL : user_context_find(emulator, command->context);
+	if (!opens && !context)
 		return EBADF;
-	context->is_shared |= context->core.opener != process;
+	if (context)
+		context->is_shared |= context->core.opener != process;
 
-	const char *name = name_of(command, &context->core);
+	const char *name = context ? name_of(command, &context->core) : verbs[command->opcode].name;
 	int error = run_count_call(emulator, process->run, name);
-	if (error)
-		return error;
-	if (context->core.is_dead && name && command->opcode != SOFTHCA_DESTROY &&
-	    command->opcode != SOFTHCA_DETACH_MCAST)
-		return EIO;
+	if (!error)
+		error = context ? run_in_context(call, context, name) : open_context(call);
 
-	/* Otherwise a command could overtake what was posted before it. */
-	if (command->opcode != SOFTHCA_ANNOUNCE_POST && command->opcode != SOFTHCA_CHECK_ARMING)
-		fabric_catch_up(&emulator->fabric, &context->core);
-
-	struct verb_call verb = { call,
-				  command,
-				  call->reply,
-				  context,
-				  { &context->core, process, name, command->cookie },
-				  NULL };
-	if (verbs[command->opcode].subject != NO_SUBJECT) {
-		verb.subject =
-			object_find(&verb.caller, verbs[command->opcode].subject, command->handle);
-		if (!verb.subject)
-			return EINVAL;
-	}
-	return verbs[command->opcode].run(&verb);
+	/* Only closing has no name and can end the context. */
+	uint32_t handle = call->reply->handle ? call->reply->handle : command->handle;
+	if (name || command->opcode == SOFTHCA_CLOSE_CONTEXT)
+		OBSERVE(emulator->hca, OBSERVED_VERB, .name = name ? name : "ibv_close_device",
+			.error = error, .process = process,
+			.object = name && context ? id_table_find(&context->core.objects, handle) :
+						    NULL);
+	return error;
 }

@@ -75,7 +75,7 @@ bool charge_is_news(struct checker *checker, struct charge *charge)
 	return charge->audiences[0] || charge->audiences[1];
 }
 
-void charge_report(const struct charge *charge, const char *format, ...)
+void charge_report(struct checker *checker, const struct charge *charge, const char *format, ...)
 {
 	struct softhca_finding finding = { .kind = SOFTHCA_MESSAGE_FINDING,
 					   .code = charge->code,
@@ -91,6 +91,7 @@ void charge_report(const struct charge *charge, const char *format, ...)
 	for (size_t i = 0; i < ARRAY_SIZE(charge->audiences); i++)
 		if (charge->audiences[i])
 			audience_add(charge->audiences[i], &finding);
+	OBSERVE(checker->hca, OBSERVED_FINDING, .finding = &finding, .process = charge->process);
 }
 
 struct charge charge_qp(enum finding_code code, enum cause cause, const struct qp *qp)

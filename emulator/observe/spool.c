@@ -1,12 +1,12 @@
 #include "observe/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define BUFFER_BYTES (64 << 20)
@@ -35,7 +35,10 @@ static ssize_t write_some(int fd, const uint8_t *bytes, size_t size_bytes)
 	if (!poll(&room, 1, PATIENCE_MS))
 		return -ETIMEDOUT;
 
-	ssize_t written = write(fd, bytes, size_bytes);
+	/* A socket can't be opened anew as non-blocking, but can be written to as if it were. */
+	ssize_t written = send(fd, bytes, size_bytes, MSG_DONTWAIT);
+	if (written < 0 && errno == ENOTSOCK)
+		written = write(fd, bytes, size_bytes);
 	if (written < 0)
 		return errno == EAGAIN || errno == EINTR ? 0 : -errno;
 	return written;
@@ -85,17 +88,15 @@ static int start_writer(struct spool *spool)
 	return error;
 }
 
-int spool_open(const char *path, struct spool **opened)
+int spool_open(int fd, struct spool **opened)
 {
 	struct spool *spool = calloc(1, sizeof(*spool));
-	if (!spool)
-		return ENOMEM;
 
-	spool->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666);
-	int error = spool->fd < 0 ? errno : start_writer(spool);
+	if (spool)
+		spool->fd = fd;
+	int error = spool ? start_writer(spool) : ENOMEM;
 	if (error) {
-		if (spool->fd >= 0)
-			close(spool->fd);
+		close(fd);
 		free(spool);
 		return error;
 	}

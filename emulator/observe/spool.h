@@ -17,8 +17,8 @@ struct spool_losses {
 	int error;		  /* of the first write that failed */
 };
 
-/* Creates or empties the file. */
-int spool_open(const char *path, struct spool **opened);
+/* Takes `fd` in any case. Unless it is a plain file, it should be non-blocking. */
+int spool_open(int fd, struct spool **opened);
 void spool_add(struct spool *spool, const struct iovec *parts, size_t part_count);
 /* Waits for the rest to be written, but only for as long as the file keeps taking it. */
 struct spool_losses spool_close(struct spool *spool);

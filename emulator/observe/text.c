@@ -21,19 +21,26 @@ bool text_names(const char *text, const char *name)
 	return !text[strspn(text, " \t\r\n")];
 }
 
+size_t text_line_length(const char *text, size_t width)
+{
+	if (strlen(text) <= width)
+		return strlen(text);
+
+	const char *space = memrchr(text, ' ', width + 1);
+	if (space && space != text)
+		return (size_t)(space - text);
+	while (width > 1 && (text[width] & 0xc0) == 0x80)
+		width--;
+	return width;
+}
+
 void text_wrap(const char *text, char *wrapped, size_t room_bytes)
 {
 	size_t used = 0;
 
 	wrapped[0] = '\0';
 	while (*text && used < room_bytes) {
-		size_t length = strlen(text);
-
-		if (length > LINE_BYTES) {
-			const char *space = memrchr(text, ' ', LINE_BYTES + 1);
-
-			length = space ? (size_t)(space - text) : strcspn(text, " ");
-		}
+		size_t length = text_line_length(text, LINE_BYTES);
 		used += (size_t)snprintf(wrapped + used, room_bytes - used, "  %.*s\n", (int)length,
 					 text);
 		text += length + strspn(text + length, " ");

@@ -14,5 +14,8 @@ struct printable printable(const char *text);
 /* Whether `text` is `name`, but for case, surrounding spaces, and '-' for '_'. */
 bool text_names(const char *text, const char *name);
 
+/* How much of a text goes on a line of `width`: whole words if it can, else whole characters. */
+size_t text_line_length(const char *text, size_t width);
+
 /* Breaks a paragraph into indented lines that fit a terminal. */
 void text_wrap(const char *text, char *wrapped, size_t room_bytes);

@@ -8,8 +8,6 @@
 #define TIMEOUT_UNIT_NS UINT64_C(4096)
 /* The peer on a UDP path is a process, which has to be scheduled before it can answer. */
 #define SHORTEST_UDP_TIMEOUT 12
-#define RNR_RETRY_FOR_EVER 7
-
 uint64_t completer_timeout_ns(const struct qp *qp)
 {
 	uint8_t exponent = qp->attributes.timeout;

@@ -29,10 +29,12 @@ bool receiver_hold(struct qp *qp, const struct receive_source *source)
 	responder->holds_receive = source->srq ?
 					   srq_take(source->srq, &responder->receive) :
 					   receive_queue_take(source->queue, &responder->receive);
-	if (responder->holds_receive)
-		responder->receive_bytes =
-			sges_length(responder->receive.sges, responder->receive.sge_count);
-	return responder->holds_receive;
+	if (!responder->holds_receive)
+		return false;
+	responder->receive_bytes =
+		sges_length(responder->receive.sges, responder->receive.sge_count);
+	OBSERVE(qp->hca, OBSERVED_RECEIVE_TAKEN, .qp = qp);
+	return true;
 }
 
 enum cause receiver_place(struct qp *qp, const struct receive_source *source, uint32_t psn,

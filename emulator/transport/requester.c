@@ -38,6 +38,26 @@ struct request *requester_request(const struct qp *qp, uint32_t index)
 	return &qp->requester.requests[index & (qp->sq.layout.slot_count - 1)];
 }
 
+/* The requests' PSNs rise with their indexes, so it is found by halving. */
+bool requester_find(const struct qp *qp, uint32_t wire_psn, uint32_t *index)
+{
+	const struct requester *requester = &qp->requester;
+	uint64_t psn = requester->unacked_psn + psn_distance(requester->unacked_psn, wire_psn);
+
+	*index = requester->completed;
+	for (uint32_t count = requester->fetched - requester->completed; count;) {
+		uint32_t half = count / 2;
+
+		if (request_end_psn(requester_request(qp, *index + half)) <= psn) {
+			*index += half + 1;
+			count -= half + 1;
+		} else {
+			count = half;
+		}
+	}
+	return *index != requester->fetched;
+}
+
 uint64_t request_packet_weight(const struct qp *qp, const struct request *request)
 {
 	return window_weight(MIN(request->length_bytes, qp->mtu_bytes));

@@ -13,6 +13,8 @@
 #include "transport/window.h"
 #include "transport/work.h"
 
+#define RNR_RETRY_FOR_EVER 7
+
 /* What is remembered of a WQE until it completes. */
 struct request {
 	uint64_t wr_id;
@@ -62,6 +64,8 @@ void requester_reset(struct qp *qp);
 void requester_send(struct qp *qp, struct burst *burst);
 
 struct request *requester_request(const struct qp *qp, uint32_t index);
+/* Finds the request that has this PSN, among those that are not acknowledged. */
+bool requester_find(const struct qp *qp, uint32_t wire_psn, uint32_t *index);
 /* Loads a request's WQE again. If that no longer passes, the request fails. */
 bool requester_reload(struct qp *qp, uint32_t index, struct work *work);
 /* The first failure of a request stands. */

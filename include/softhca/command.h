@@ -22,6 +22,7 @@ enum softhca_opcode {
 	SOFTHCA_REPORT_CALLS, /* the handle counts through the calls that the run has made */
 	SOFTHCA_INJECT,
 	SOFTHCA_INJECT_FAULT,
+	SOFTHCA_SNAPSHOT, /* narrowed like SOFTHCA_INJECT; gets a file of JSON */
 	/* From the preload library. */
 	SOFTHCA_REFRESH_COUNTERS,
 	SOFTHCA_COUNT_CALL, /* from the provider too; the handle is an enum softhca_local_call */

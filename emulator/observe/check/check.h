@@ -27,15 +27,15 @@ struct charge charge_object(enum finding_code code, enum cause cause, const stru
 struct charge as_note(struct charge charge);
 
 bool charge_is_news(struct checker *checker, struct charge *charge);
-void charge_report(const struct charge *charge, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+void charge_report(struct checker *checker, const struct charge *charge, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
 
 /* The words are one line on what happened, a newline, and then why, and what to do. */
-#define REPORT(checker, the_charge, ...)                       \
-	do {                                                   \
-		struct charge reported = the_charge;           \
-		if (charge_is_news(checker, &reported))        \
-			charge_report(&reported, __VA_ARGS__); \
+#define REPORT(checker, the_charge, ...)                                \
+	do {                                                            \
+		struct charge reported = the_charge;                    \
+		if (charge_is_news(checker, &reported))                 \
+			charge_report(checker, &reported, __VA_ARGS__); \
 	} while (0)
 
 bool check_is_strict(struct checker *checker, const struct process *process);

@@ -1,0 +1,19 @@
+/* A snapshot of an emulator, fetched and shown. */
+#pragma once
+
+#include <jansson.h>
+
+#include "cli/attachment.h"
+
+struct status_view {
+	FILE *file;
+	bool in_colour;
+	const json_t *earlier; /* a snapshot from which to work out rates, or NULL */
+};
+
+/* Returns NULL if the emulator doesn't give one. */
+json_t *status_fetch(const struct attachment *attachment, uint32_t pid, uint32_t qpn);
+/* In lines of at most 80 columns. */
+void status_print(const struct status_view *view, const json_t *snapshot);
+/* On a terminal, unless NO_COLOR forbids it. */
+bool status_wants_colour(FILE *file);

@@ -1,0 +1,278 @@
+/* A snapshot, for people. */
+#include <stdarg.h>
+
+#include "cli/status.h"
+#include "observe/names.h"
+#include "observe/text.h"
+
+#define COLUMNS 80
+#define BOLD "1"
+#define RED "31"
+#define PLAIN NULL
+
+/* Snapshots come from this build's own emulator, so every field is there. */
+static long long number(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+static const char *text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static bool flag(const json_t *object, const char *key)
+{
+	return json_is_true(json_object_get(object, key));
+}
+
+/* What is too long goes on in the next lines, a little further in. */
+static __attribute__((format(printf, 4, 5))) void put(const struct status_view *view, int indent,
+						      const char *colour, const char *format, ...)
+{
+	char line[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+
+	int hanging = 0;
+	for (const char *rest = line; *rest; hanging = 2) {
+		size_t length = text_line_length(rest, (size_t)(COLUMNS - indent - hanging));
+
+		if (colour && view->in_colour)
+			fprintf(view->file, "%*s\033[%sm%.*s\033[m\n", indent + hanging, "", colour,
+				(int)length, rest);
+		else
+			fprintf(view->file, "%*s%.*s\n", indent + hanging, "", (int)length, rest);
+		rest += length + strspn(rest + length, " ");
+	}
+}
+
+static const json_t *find(const json_t *list, const char *key, const json_t *like)
+{
+	const json_t *entry;
+	size_t i;
+
+	json_array_foreach(list, i, entry) if (json_equal(json_object_get(entry, key),
+							  json_object_get(like, key))) return entry;
+	return NULL;
+}
+
+/* An entry, the same one in the earlier snapshot (or NULL), and the time between them. */
+struct change {
+	const json_t *now;
+	const json_t *before;
+	double seconds;
+};
+
+static struct change within(struct change outer, const char *key)
+{
+	return (struct change){ json_object_get(outer.now, key), json_object_get(outer.before, key),
+				outer.seconds };
+}
+
+static struct change among(struct change list, const json_t *entry, const char *key)
+{
+	return (struct change){ entry, find(list.before, key, entry), list.seconds };
+}
+
+static struct phrase scaled(double value, const char *unit)
+{
+	static const char *const prefixes[] = { "", "k", "M", "G", "T" };
+	size_t prefix = 0;
+
+	for (; value >= 999.5 && prefix + 1 < ARRAY_SIZE(prefixes); prefix++)
+		value /= 1000;
+	return phrase_of("%.3g%s%s%s", value, unit[0] ? " " : "", prefixes[prefix], unit);
+}
+
+static double rate(struct change change, const char *key)
+{
+	return (double)MAX(number(change.now, key) - number(change.before, key), 0) /
+	       change.seconds;
+}
+
+static struct phrase traffic(struct change device, const char *packets, const char *bytes)
+{
+	if (device.before)
+		return phrase_of("%s packets/s (%s)", scaled(rate(device, packets), "").text,
+				 scaled(rate(device, bytes), "B/s").text);
+	return phrase_of("%lld packets (%s)", number(device.now, packets),
+			 scaled((double)number(device.now, bytes), "B").text);
+}
+
+static void print_device(const struct status_view *view, struct change device)
+{
+	const json_t *now = device.now;
+
+	put(view, 0, strcmp(text(now, "state"), "down") != 0 ? BOLD : RED,
+	    "%s: %s, %s, %s, MTU %lld", text(now, "name"), text(now, "state"),
+	    number(now, "lid") ? phrase_of("InfiniBand LID %lld", number(now, "lid")).text : "RoCE",
+	    text(now, "address"), number(now, "mtu"));
+	put(view, 2, PLAIN, "sent %s, received %s",
+	    traffic(device, "packets_sent", "bytes_sent").text,
+	    traffic(device, "packets_received", "bytes_received").text);
+}
+
+static void print_queue(const struct status_view *view, const char *name, struct change queue)
+{
+	const json_t *now = queue.now;
+
+	if (json_is_object(now))
+		put(view, 4, PLAIN, "%-14s head %lld, tail %lld, size %lld%s%s%s", name,
+		    number(now, "head"), number(now, "tail"), number(now, "size"),
+		    flag(now, "full") ? ", full" : "",
+		    number(now, "unsignaled") ?
+			    phrase_of(", %lld unsignaled", number(now, "unsignaled")).text :
+			    "",
+		    queue.before ?
+			    phrase_of(", %s posts/s", scaled(rate(queue, "head"), "").text).text :
+			    "");
+}
+
+static void print_qp(const struct status_view *view, struct change qp)
+{
+	const json_t *now = qp.now, *peer = json_object_get(now, "peer");
+	const json_t *psns = json_object_get(now, "psns"),
+		     *retries = json_object_get(now, "retries");
+	bool has_failed = !strcmp(text(now, "state"), "ERR") || !strcmp(text(now, "state"), "SQE");
+
+	put(view, 2, has_failed ? RED : BOLD, "QP 0x%llx: %s, %s, on %s%s", number(now, "qpn"),
+	    text(now, "type"), text(now, "state"), text(now, "device"),
+	    json_is_object(peer) ?
+		    phrase_of(", peer QP 0x%llx at %s", number(peer, "qpn"), text(peer, "address"))
+			    .text :
+		    "");
+	print_queue(view, "send queue:", within(qp, "send_queue"));
+	print_queue(view, "receive queue:", within(qp, "receive_queue"));
+	if (number(now, "srq"))
+		put(view, 4, PLAIN, "%-14s SRQ %lld", "receives from:", number(now, "srq"));
+	if (json_is_object(peer))
+		put(view, 4, PLAIN, "%-14s sends %lld next, acknowledged before %lld, expects %lld",
+		    "PSNs:", number(psns, "next"), number(psns, "oldest_unacknowledged"),
+		    number(psns, "expected"));
+	if (number(retries, "limit") || number(retries, "rnr_limit"))
+		put(view, 4, PLAIN, "%-14s %lld of %lld; after RNR, %s",
+		    "retries left:", number(retries, "left"), number(retries, "limit"),
+		    number(retries, "rnr_limit") == RNR_RETRY_FOR_EVER ?
+			    "no limit" :
+			    phrase_of("%lld of %lld", number(retries, "rnr_left"),
+				      number(retries, "rnr_limit"))
+				    .text);
+	put(view, 4, PLAIN, "%-14s %s", "waiting for:", text(now, "waiting_for"));
+}
+
+static void print_cq(const struct status_view *view, struct change cq)
+{
+	const json_t *now = cq.now;
+	const char *armed = text(now, "armed");
+	struct phrase events = phrase_of("no channel");
+
+	if (flag(now, "has_channel"))
+		events = phrase_of("%s, %lld event%s not acknowledged",
+				   !strcmp(armed, "no")	 ? "not armed" :
+				   !strcmp(armed, "any") ? "armed" :
+							   "armed for solicited",
+				   number(now, "events_unacknowledged"),
+				   number(now, "events_unacknowledged") == 1 ? "" : "s");
+	put(view, 2, flag(now, "failed") ? RED : PLAIN, "CQ %lld: holds %lld of %lld, %s%s",
+	    number(now, "handle"), number(now, "depth"), number(now, "size"), events.text,
+	    flag(now, "failed") ? ", failed" : "");
+}
+
+static void print_srq(const struct status_view *view, struct change srq)
+{
+	put(view, 2, flag(srq.now, "failed") ? RED : PLAIN,
+	    "SRQ %lld: %lld receives available, limit %lld%s", number(srq.now, "handle"),
+	    number(srq.now, "available"), number(srq.now, "limit"),
+	    flag(srq.now, "failed") ? ", failed" : "");
+	print_queue(view, "queue:", within(srq, "queue"));
+}
+
+static struct phrase endpoint(const json_t *end)
+{
+	return phrase_of(strchr(text(end, "address"), ':') ? "[%s]:%lld" : "%s:%lld",
+			 text(end, "address"), number(end, "port"));
+}
+
+static void print_cm_id(const struct status_view *view, struct change id)
+{
+	const json_t *now = id.now, *remote = json_object_get(now, "remote");
+
+	put(view, 2, PLAIN, "CM id %lld: %s, %s%s%s%s", number(now, "handle"), text(now, "state"),
+	    endpoint(json_object_get(now, "local")).text,
+	    json_is_object(remote) ? phrase_of(" to %s", endpoint(remote).text).text : "",
+	    number(now, "qpn") ? phrase_of(", QP 0x%llx", number(now, "qpn")).text : "",
+	    number(now, "events_waiting") ?
+		    phrase_of(", %lld events unread", number(now, "events_waiting")).text :
+		    "");
+}
+
+static void print_mr(const struct status_view *view, struct change mr)
+{
+	static const char prefix[] = "IBV_ACCESS_";
+	struct phrase rights = phrase_of("%s", text(mr.now, "rights"));
+
+	for (char *at; (at = strstr(rights.text, prefix));)
+		memmove(at, at + strlen(prefix), strlen(at + strlen(prefix)) + 1);
+	put(view, 2, PLAIN, "MR 0x%llx: rkey 0x%llx, %s bytes at %s, PD %lld, rights: %s",
+	    number(mr.now, "lkey"), number(mr.now, "rkey"), text(mr.now, "length"),
+	    text(mr.now, "address"), number(mr.now, "pd"), rights.text);
+}
+
+static void print_pd(const struct status_view *view, struct change pd)
+{
+	put(view, 2, PLAIN, "PD %lld: on %s, used by %lld", number(pd.now, "handle"),
+	    text(pd.now, "device"), number(pd.now, "users"));
+}
+
+static const struct {
+	const char *name;
+	const char *key; /* that tells one entry from another */
+	void (*print)(const struct status_view *view, struct change entry);
+} sections[] = {
+	{ "qps", "qpn", print_qp },	 { "cqs", "handle", print_cq },
+	{ "srqs", "number", print_srq }, { "cm_ids", "handle", print_cm_id },
+	{ "mrs", "lkey", print_mr },	 { "pds", "handle", print_pd },
+};
+
+static void print_process(const struct status_view *view, struct change process)
+{
+	const json_t *entry;
+	size_t i;
+
+	fputc('\n', view->file);
+	put(view, 0, BOLD, "pid %lld: %s", number(process.now, "pid"),
+	    printable(text(process.now, "program")).text);
+	for (size_t section = 0; section < ARRAY_SIZE(sections); section++) {
+		struct change list = within(process, sections[section].name);
+
+		json_array_foreach(list.now, i, entry) sections[section].print(
+			view, among(list, entry, sections[section].key));
+	}
+}
+
+void status_print(const struct status_view *view, const json_t *snapshot)
+{
+	struct change root = {
+		snapshot, view->earlier,
+		(double)MAX(number(snapshot, "time_us") - number(view->earlier, "time_us"), 1) / 1e6
+	};
+	struct change devices = within(root, "devices"), processes = within(root, "processes");
+	const json_t *left_out = json_object_get(snapshot, "left_out");
+	const json_t *entry;
+	size_t i;
+
+	json_array_foreach(devices.now, i, entry) print_device(view, among(devices, entry, "name"));
+	json_array_foreach(processes.now, i, entry)
+		print_process(view, among(processes, entry, "pid"));
+	if (!json_array_size(processes.now))
+		fputs("\nNo process to show.\n", view->file);
+	for (size_t section = 0; section < ARRAY_SIZE(sections); section++)
+		if (number(left_out, sections[section].name))
+			put(view, 0, RED,
+			    "%lld more %s are left out; narrow the view with --pid or --qp.",
+			    number(left_out, sections[section].name), sections[section].name);
+}

@@ -1,0 +1,264 @@
+#include "observe/snapshot.h"
+
+#include <inttypes.h>
+
+#include "cm/connection.h"
+#include "cm/id.h"
+#include "hca/mr.h"
+#include "observe/json.h"
+#include "observe/names.h"
+
+enum section {
+	SECTION_PDS,
+	SECTION_MRS,
+	SECTION_CQS,
+	SECTION_SRQS,
+	SECTION_QPS,
+	SECTION_CM_IDS,
+	SECTION_COUNT
+};
+
+static const char *const section_names[SECTION_COUNT] = { "pds",  "mrs", "cqs",
+							  "srqs", "qps", "cm_ids" };
+
+struct snapshot {
+	uint32_t pid;
+	uint32_t qpn;
+	const struct qp *qp;
+	json_t *processes;
+	uint64_t counts[SECTION_COUNT];
+	bool is_incomplete;
+};
+
+static json_t *describe_device(const struct device *device, const uint64_t *counters)
+{
+	return json_pack("{s:s, s:s, s:s, s:s, s:i, s:i, s:I, s:I, s:I, s:I}", "name", device->name,
+			 "state", device->is_down ? "down" : "active", "link",
+			 device->hca->infiniband ? "infiniband" : "roce", "address",
+			 address_format(device_primary_address(device)).text, "lid",
+			 device_lid(device), "mtu", device->mtu_bytes, "packets_sent",
+			 (json_int_t)counters[COUNTER_XMIT_PACKETS], "packets_received",
+			 (json_int_t)counters[COUNTER_RCV_PACKETS], "bytes_sent",
+			 (json_int_t)counters[COUNTER_XMIT_DATA] * 4, "bytes_received",
+			 (json_int_t)counters[COUNTER_RCV_DATA] * 4);
+}
+
+static json_t *describe_pd(const struct object *object)
+{
+	return json_pack("{s:i}", "users", object->users);
+}
+
+/* Addresses and lengths are strings, because JSON's numbers don't hold 64 bits everywhere. */
+static json_t *describe_mr(const struct object *object)
+{
+	const struct region *region = &((const struct mr *)object)->region;
+
+	return json_pack("{s:i, s:I, s:I, s:s, s:s, s:s}", "pd", region->pd->object.handle, "lkey",
+			 (json_int_t)region->lkey, "rkey", (json_int_t)region->rkey, "address",
+			 phrase_of("0x%" PRIx64, region->iova).text, "length",
+			 phrase_of("%" PRIu64, region->length_bytes).text, "rights",
+			 names_of_rights(region->rights).text);
+}
+
+/* libibverbs counts the acknowledgements in the program's own struct ibv_cq. */
+static uint32_t count_unacknowledged(const struct cq *cq)
+{
+	struct process *process = cq->object.creator;
+	uint32_t acknowledged = 0;
+	struct copy copy = { cq->object.cookie + offsetof(struct ibv_cq, comp_events_completed),
+			     (uint8_t *)&acknowledged, sizeof(acknowledged) };
+
+	if (!cq->completion_events || !process->transfer(process, FROM_PROCESS, &copy, 1))
+		return cq->completion_events;
+	return (uint32_t)MAX((int32_t)(cq->completion_events - acknowledged), 0);
+}
+
+static json_t *describe_cq(const struct object *object)
+{
+	const struct cq *cq = (const struct cq *)object;
+	enum softhca_arming arming = softhca_arm_kind(atomic_load(&cq->ring.header->arm));
+	uint32_t depth =
+		MIN(cq->head - atomic_load(&cq->ring.header->tail), cq->ring.layout.capacity);
+
+	return json_pack("{s:i, s:i, s:b, s:s, s:I, s:b}", "size", cq->ring.layout.capacity,
+			 "depth", depth, "has_channel", cq->channel != NULL, "armed",
+			 arming == SOFTHCA_UNARMED   ? "no" :
+			 arming == SOFTHCA_ARMED_ANY ? "any" :
+						       "solicited",
+			 "events_unacknowledged", (json_int_t)count_unacknowledged(cq), "failed",
+			 cq->failed);
+}
+
+static json_t *describe_srq(const struct object *object)
+{
+	const struct srq *srq = (const struct srq *)object;
+
+	return json_pack("{s:i, s:i, s:o, s:i, s:i, s:b}", "pd", srq->pd->object.handle, "number",
+			 srq->number, "queue", snapshot_of_queue(&srq->queue.ring), "available",
+			 ring_waiting(&srq->queue.ring, srq->queue.taken), "limit", srq->limit,
+			 "failed", srq->failed);
+}
+
+static json_t *describe_qp(const struct object *object)
+{
+	return snapshot_of_qp(((const struct qp_handle *)object)->qp);
+}
+
+static json_t *describe_endpoint(const struct cm_endpoint *endpoint)
+{
+	return json_pack("{s:s, s:i}", "address", address_format(&endpoint->ip).text, "port",
+			 endpoint->port);
+}
+
+static json_t *describe_cm_id(const struct cm_id *id)
+{
+	static const char *const states[] = { [CM_ID_IDLE] = "idle",
+					      [CM_ID_BOUND] = "bound",
+					      [CM_ID_LISTENING] = "listening",
+					      [CM_ID_ADDRESS_RESOLVED] = "address resolved",
+					      [CM_ID_ROUTE_RESOLVED] = "route resolved",
+					      [CM_ID_HAS_CONNECTION] = "disconnected",
+					      [CM_ID_REMOVED] = "removed" };
+
+	static const char *const connection_states[] = { [CM_REQ_SENT] = "connecting",
+							 [CM_REQ_RECEIVED] = "not yet accepted",
+							 [CM_REP_SENT] = "accepted",
+							 [CM_REP_RECEIVED] = "not yet established",
+							 [CM_ESTABLISHED] = "established",
+							 [CM_DREQ_SENT] = "disconnecting",
+							 [CM_DREQ_RECEIVED] =
+								 "disconnected by the peer",
+							 [CM_TIMEWAIT] = "in time-wait",
+							 [CM_ANSWERED] = "answered",
+							 [CM_CLOSED] = "closed" };
+
+	return json_pack("{s:i, s:s?, s:s, s:o, s:o, s:o, s:i}", "handle", id->handle, "device",
+			 id->path.device ? id->path.device->name : NULL, "state",
+			 id->connection ? connection_states[id->connection->state] :
+					  states[id->state],
+			 "local", describe_endpoint(&id->local), "remote",
+			 id->remote.port ? describe_endpoint(&id->remote) : json_null(), "qpn",
+			 id->connection && id->connection->terms.local_qpn ?
+				 json_integer(id->connection->terms.local_qpn) :
+				 json_null(),
+			 "events_waiting", id->waiting_events);
+}
+
+static json_t *find_process(struct snapshot *snapshot, uint32_t pid, const char *program)
+{
+	json_t *process;
+	size_t i;
+
+	json_array_foreach(snapshot->processes, i,
+			   process) if (json_integer_value(json_object_get(process, "pid")) ==
+					pid) return process;
+
+	process = json_pack("{s:i, s:o}", "pid", pid, "program", json_of_text(program));
+	for (enum section section = 0; section < SECTION_COUNT; section++)
+		json_object_set_new(process, section_names[section], json_array());
+	return json_array_append_new(snapshot->processes, process) ? NULL : process;
+}
+
+static void add(struct snapshot *snapshot, json_t *process, enum section section, json_t *entry)
+{
+	snapshot->is_incomplete |=
+		json_array_append_new(json_object_get(process, section_names[section]), entry) != 0;
+}
+
+static bool belongs_with(const struct qp *qp, const struct object *object)
+{
+	const void *address = object;
+
+	if (object->kind == OBJECT_QP)
+		return ((const struct qp_handle *)object)->qp == qp;
+	if (object->kind == OBJECT_MR)
+		return qp && ((const struct mr *)object)->region.pd == qp->pd;
+	return qp && (address == qp->pd || address == qp->send_cq || address == qp->recv_cq ||
+		      address == qp->srq);
+}
+
+static void add_object(struct snapshot *snapshot, const struct object *object)
+{
+	static const struct {
+		enum section section;
+		json_t *(*describe)(const struct object *object);
+	} kinds[OBJECT_KIND_COUNT] = {
+		[OBJECT_PD] = { SECTION_PDS, describe_pd },
+		[OBJECT_MR] = { SECTION_MRS, describe_mr },
+		[OBJECT_CQ] = { SECTION_CQS, describe_cq },
+		[OBJECT_SRQ] = { SECTION_SRQS, describe_srq },
+		[OBJECT_QP] = { SECTION_QPS, describe_qp },
+	};
+	enum section section = kinds[object->kind].section;
+
+	if (!kinds[object->kind].describe ||
+	    (snapshot->pid && object->creator->pid != snapshot->pid) ||
+	    (snapshot->qpn && !belongs_with(snapshot->qp, object)) ||
+	    snapshot->counts[section]++ >= SNAPSHOT_MAX_OBJECTS)
+		return;
+
+	json_t *entry = json_pack("{s:i, s:s}", "handle", object->handle, "device",
+				  object->context->device->name);
+	snapshot->is_incomplete |=
+		json_object_update_new(entry, kinds[object->kind].describe(object)) != 0;
+	add(snapshot, find_process(snapshot, object->creator->pid, object->creator->program),
+	    section, entry);
+}
+
+static void add_context(struct snapshot *snapshot, const struct context *context)
+{
+	const struct process *opener = context->opener;
+	const struct object *object;
+
+	if (opener && !opener->gone && !snapshot->qpn &&
+	    (!snapshot->pid || opener->pid == snapshot->pid))
+		find_process(snapshot, opener->pid, opener->program);
+	for (uint32_t cursor = 0; (object = id_table_next(&context->objects, &cursor));)
+		add_object(snapshot, object);
+}
+
+static void add_cm_id(struct snapshot *snapshot, const struct cm_id *id)
+{
+	if ((snapshot->pid && id->creator.pid != snapshot->pid) ||
+	    (snapshot->qpn &&
+	     (!id->connection || id->connection->terms.local_qpn != snapshot->qpn)) ||
+	    snapshot->counts[SECTION_CM_IDS]++ >= SNAPSHOT_MAX_OBJECTS)
+		return;
+	add(snapshot, find_process(snapshot, id->creator.pid, id->creator.program), SECTION_CM_IDS,
+	    describe_cm_id(id));
+}
+
+json_t *snapshot_take(struct hca *hca, const struct cm *cm, const struct counters *counters,
+		      uint32_t pid, uint32_t qpn)
+{
+	struct snapshot snapshot = { .pid = pid,
+				     .qpn = qpn,
+				     .qp = id_table_find(&hca->qps, qpn),
+				     .processes = json_array() };
+	json_t *devices = json_array(), *left_out = json_object();
+	const struct context *context;
+	const struct cm_id *id;
+
+	for (uint32_t i = 0; i < hca->device_count; i++) {
+		snapshot.is_incomplete |=
+			json_array_append_new(devices, describe_device(&hca->devices[i],
+								       counters->values[i])) != 0;
+		LIST_FOREACH(context, &hca->devices[i].contexts, link)
+			add_context(&snapshot, context);
+	}
+	TAILQ_FOREACH(id, &cm->ids, link)
+		add_cm_id(&snapshot, id);
+	for (enum section section = 0; section < SECTION_COUNT; section++)
+		if (snapshot.counts[section] > SNAPSHOT_MAX_OBJECTS)
+			json_object_set_new(left_out, section_names[section],
+					    json_integer((json_int_t)snapshot.counts[section] -
+							 SNAPSHOT_MAX_OBJECTS));
+
+	json_t *root = json_pack("{s:i, s:I, s:o, s:o, s:o}", "version", SNAPSHOT_VERSION,
+				 "time_us", (json_int_t)(hca->now_ns / NS_PER_US), "devices",
+				 devices, "processes", snapshot.processes, "left_out", left_out);
+	if (!snapshot.is_incomplete)
+		return root;
+	json_decref(root);
+	return NULL;
+}

@@ -1,0 +1,21 @@
+/*
+ * What is in the emulator now, as the JSON that `softhca status` shows. It asks nothing of the
+ * programs, so it works while they are stopped.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "cm/cm.h"
+#include "observe/counters.h"
+
+#define SNAPSHOT_VERSION 1
+/* Of each kind. The rest are counted, so that a snapshot never holds the emulator up for long. */
+#define SNAPSHOT_MAX_OBJECTS 1000
+
+/* 0 for `pid` or `qpn` means any. A QP comes with what it uses. Returns NULL for want of memory. */
+json_t *snapshot_take(struct hca *hca, const struct cm *cm, const struct counters *counters,
+		      uint32_t pid, uint32_t qpn);
+
+json_t *snapshot_of_qp(const struct qp *qp);
+json_t *snapshot_of_queue(const struct softhca_ring *ring);

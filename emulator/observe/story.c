@@ -1,0 +1,365 @@
+#include "observe/story.h"
+
+#include <inttypes.h>
+
+#include "cm/id.h"
+#include "hca/mr.h"
+#include "observe/glossary.h"
+#include "softhca/notice.h"
+#include "wire/aeth.h"
+#include "wire/cm_message.h"
+
+static const char *words_for(enum cause cause)
+{
+	static const char *const words[] = {
+		[CAUSE_KEY_UNKNOWN] = "no region has the key",
+		[CAUSE_KEY_STALE] = "the key is stale",
+		[CAUSE_KEY_SWAPPED] = "an lkey and an rkey were swapped",
+		[CAUSE_KEY_OTHER_PD] = "the key is of another PD",
+		[CAUSE_KEY_OTHER_QP] = "the window is another QP's",
+		[CAUSE_KEY_RIGHTS] = "the region lacks a right",
+		[CAUSE_KEY_BOUNDS] = "the range is outside the region",
+		[CAUSE_MEMORY_UNMAPPED] = "the memory is not mapped",
+		[CAUSE_WQE_CORRUPT] = "the WQE was overwritten",
+		[CAUSE_MESSAGE_TOO_LONG] = "the message is too long",
+		[CAUSE_ATOMIC_LENGTH] = "an atomic needs 8 bytes",
+		[CAUSE_NO_READ_DEPTH] = "max_rd_atomic is 0",
+		[CAUSE_BAD_AH] = "the address handle is unusable",
+		[CAUSE_BAD_BIND] = "the window can't be bound",
+		[CAUSE_BAD_INVALIDATE] = "the key can't be invalidated",
+		[CAUSE_QP_ACCESS_FLAGS] = "the QP's access flags forbid it",
+		[CAUSE_ATOMIC_MISALIGNED] = "the atomic is misaligned",
+		[CAUSE_READ_DEPTH] = "too many READs are in flight",
+		[CAUSE_NO_RECEIVE] = "no receive was posted",
+		[CAUSE_RECEIVE_TOO_SMALL] = "the receive is too small",
+		[CAUSE_PATH_MTU] = "it doesn't fit the path MTU",
+		[CAUSE_RDMA_LENGTH] = "its length is not what was announced",
+		[CAUSE_OPCODE_SEQUENCE] = "it doesn't continue the message",
+		[CAUSE_BAD_SRQ] = "there is no such SRQ",
+		[CAUSE_TIMEOUT] = "no answer came in time",
+		[CAUSE_NAK] = "the responder refused it",
+		[CAUSE_RESPONSE_MISSING] = "a response was lost",
+		[CAUSE_BAD_RESPONSE] = "the response doesn't fit",
+		[CAUSE_MALFORMED] = "it is malformed",
+		[CAUSE_ICRC] = "its ICRC is wrong",
+		[CAUSE_NO_ROUTE] = "there is no route",
+		[CAUSE_SEND_FAILED] = "the socket refused it",
+		[CAUSE_FAULT] = "an injected fault took it",
+		[CAUSE_PORT_DOWN] = "the port is down",
+		[CAUSE_NO_SUCH_QP] = "there is no such QP",
+		[CAUSE_QP_NOT_READY] = "the QP is not ready",
+		[CAUSE_WRONG_SERVICE] = "the QP is of another type",
+		[CAUSE_WRONG_SOURCE] = "it is not from the QP's peer",
+		[CAUSE_PKEY] = "its P_Key is wrong",
+		[CAUSE_QKEY] = "its Q_Key is wrong",
+		[CAUSE_PSN_AHEAD] = "an earlier packet is missing",
+		[CAUSE_STALE_RESPONSE] = "it answers nothing that is in flight",
+		[CAUSE_CM_BACKLOG] = "too many requests wait",
+		[CAUSE_CM_UNEXPECTED] = "it fits no connection",
+	};
+
+	return cause < ARRAY_SIZE(words) && words[cause] ? words[cause] : "it was refused";
+}
+
+static struct phrase management_name(const struct packet *packet)
+{
+	static const char *const names[] = { "REQ",  "MRA",  "REJ",	 "REP",	    "RTU",
+					     "DREQ", "DREP", "SIDR_REQ", "SIDR_REP" };
+	struct cm_message message;
+
+	if (packet->payload_bytes != MAD_BYTES || !cm_message_decode(packet->payload, &message) ||
+	    (size_t)(message.kind - CM_REQ) >= ARRAY_SIZE(names))
+		return phrase_of("MAD");
+	return phrase_of("CM %s", names[message.kind - CM_REQ]);
+}
+
+struct phrase story_packet_name(const struct packet *packet)
+{
+	static const char *const naks[] = { "sequence error", "invalid request",
+					    "remote access error", "remote operation error" };
+	uint8_t kind = packet->aeth.syndrome & AETH_KIND_MASK,
+		detail = packet->aeth.syndrome & AETH_DETAIL_MASK;
+
+	if (packet->destination_qpn == QPN_MANAGEMENT)
+		return management_name(packet);
+	if (opcode_step(packet->opcode) != STEP_ACKNOWLEDGE)
+		return phrase_of("%s", opcode_info(packet->opcode)->name);
+	if (kind == SYNDROME_KIND_ACK || kind == SYNDROME_KIND_RNR_NAK)
+		return phrase_of("%s", kind == SYNDROME_KIND_ACK ? "ACK" : "RNR NAK");
+	return phrase_of("NAK (%s)", detail < ARRAY_SIZE(naks) ? naks[detail] : "unknown");
+}
+
+static struct phrase describe_packet(const struct packet *packet)
+{
+	struct phrase text = phrase_of("%s PSN %u", story_packet_name(packet).text, packet->psn);
+
+	return packet->payload_bytes ? phrase_of("%s, %u bytes", text.text, packet->payload_bytes) :
+				       text;
+}
+
+static void tie_to_request(struct story_step *step, const struct qp *qp, uint32_t index)
+{
+	step->request_qpn = qp->qpn;
+	step->request_index = index;
+	step->wr_id = requester_request(qp, index)->wr_id;
+}
+
+/* The requester is the packet's sender, or for a response its destination, if that is here. */
+static void tie_packet(struct hca *hca, const struct qp *sender, const struct packet *packet,
+		       struct story_step *step)
+{
+	const struct qp *qp = sender;
+	uint32_t index;
+
+	if (opcode_is_response(packet->opcode))
+		qp = hca_device_at(hca, &packet->route.destination) ?
+			     id_table_find(&hca->qps, packet->destination_qpn) :
+			     NULL;
+	if (qp && requester_find(qp, packet->psn, &index))
+		tie_to_request(step, qp, index);
+}
+
+static void tie_by_record(const struct observation *observation, struct story_step *step)
+{
+	const struct qp *qp = observation->qp;
+	uint32_t slot = observation->request - qp->requester.requests;
+
+	tie_to_request(step, qp,
+		       qp->requester.completed +
+			       (slot - qp->requester.completed) % qp->sq.layout.slot_count);
+}
+
+static void tell_verb(const struct observation *observation, struct story_step *step)
+{
+	const struct object *object = observation->object;
+
+	step->text = phrase_of("%s", observation->name);
+	if (object && object->kind == OBJECT_QP)
+		step->qpn = ((const struct qp_handle *)object)->qp->qpn;
+	else if (object)
+		step->text = phrase_of("%s: %s", step->text.text, phrase_for_object(object).text);
+	if (object && object->kind == OBJECT_MR)
+		step->text = phrase_of("%s, rkey 0x%x, %" PRIu64 " bytes", step->text.text,
+				       ((const struct mr *)object)->region.rkey,
+				       ((const struct mr *)object)->region.length_bytes);
+	step->is_trouble = observation->error;
+	if (observation->error)
+		step->text = phrase_of("%s failed with %s", step->text.text,
+				       strerrorname_np(observation->error) ?: "an error");
+}
+
+static void tell_state(const struct observation *observation, struct story_step *step)
+{
+	step->text = phrase_of("%s -> %s", name_of_state(observation->found),
+			       name_of_state(qp_state(observation->qp)));
+	step->is_trouble = qp_state(observation->qp) >= IBV_QPS_SQE;
+}
+
+static void tell_post(const struct observation *observation, struct story_step *step)
+{
+	const struct request *request = observation->request;
+
+	tie_by_record(observation, step);
+	step->text = phrase_of("%s, %u bytes%s", work_info(request->opcode)->name,
+			       request->length_bytes, request->signaled ? "" : ", unsignaled");
+}
+
+static void tie_to_receive(struct story_step *step, uint64_t wr_id)
+{
+	step->request_qpn = step->qpn;
+	step->is_of_receive = true;
+	step->wr_id = wr_id;
+}
+
+static void tell_receive_taken(const struct observation *observation, struct story_step *step)
+{
+	const struct responder *responder = &observation->qp->responder;
+
+	tie_to_receive(step, responder->receive.wr_id);
+	step->text = phrase_of("a message takes this receive, of %" PRIu64 " bytes",
+			       responder->receive_bytes);
+}
+
+static void tell_sent(const struct observation *observation, struct story_step *step)
+{
+	const struct packet *packet = observation->packet;
+
+	tie_packet(observation->device->hca, observation->qp, packet, step);
+	step->text =
+		phrase_of("%s, to QP 0x%x", describe_packet(packet).text, packet->destination_qpn);
+}
+
+static void tell_received(const struct observation *observation, struct story_step *step)
+{
+	const struct packet *packet = observation->packet;
+
+	step->qpn = packet->destination_qpn;
+	tie_packet(observation->device->hca, NULL, packet, step);
+	step->text = phrase_of("%s, from %s", describe_packet(packet).text,
+			       address_format(&packet->route.source).text);
+}
+
+static void tell_drop(const struct observation *observation, struct story_step *step)
+{
+	const struct packet *packet = observation->packet;
+	struct hca *hca = observation->device->hca;
+
+	if (!step->qpn && packet)
+		step->qpn = hca->sender ? hca->sender->qpn : packet->destination_qpn;
+	if (packet)
+		tie_packet(hca, hca->sender, packet, step);
+	step->text =
+		phrase_of("%s: %s", packet ? describe_packet(packet).text : "a packet",
+			  observation->kind == OBSERVED_DUPLICATE ? "it was carried out before" :
+								    words_for(observation->cause));
+}
+
+static void tell_retry(const struct observation *observation, struct story_step *step)
+{
+	tie_by_record(observation, step);
+	step->text = phrase_of("goes back to PSN %u: %s",
+			       (uint32_t)observation->qp->requester.unacked_psn & QPN_MASK,
+			       words_for(observation->cause));
+}
+
+static void tell_error(const struct observation *observation, struct story_step *step)
+{
+	if (observation->request)
+		tie_by_record(observation, step);
+	step->text =
+		phrase_of("the %s: %s",
+			  observation->request ? "request fails" : "responder refuses a request",
+			  words_for(observation->cause));
+}
+
+static void tell_completion(const struct observation *observation, struct story_step *step)
+{
+	const struct softhca_cqe *cqe = observation->cqe;
+	const struct qp *qp = observation->qp;
+	bool is_send =
+		qp->sq.header && !memcmp(&cqe->queue, &qp->sq.layout.header, sizeof(cqe->queue));
+
+	tie_to_receive(step, cqe->wr_id);
+	step->is_of_receive = !is_send;
+	step->request_index = qp->requester.completed - 1;
+	step->is_trouble = cqe->status != IBV_WC_SUCCESS;
+	step->text = phrase_of("%s on CQ %u: %s", is_send ? "send" : "receive",
+			       observation->cq->object.handle, name_of_status(cqe->status));
+	if (!step->is_trouble && !is_send)
+		step->text = phrase_of("%s, %u bytes", step->text.text, cqe->length_bytes);
+}
+
+static void tell_async_event(const struct observation *observation, struct story_step *step)
+{
+	const struct object *object = observation->object;
+
+	if (object && object->kind == OBJECT_QP)
+		step->qpn = ((const struct qp_handle *)object)->qp->qpn;
+	step->text = phrase_of("%s on %s", glossary_events[observation->found].name,
+			       object ? phrase_for_object(object).text : observation->device->name);
+}
+
+static void tell_cq_event(const struct observation *observation, struct story_step *step)
+{
+	step->text = phrase_of("%s was armed, and raises its completion event",
+			       phrase_for_object(observation->object).text);
+}
+
+static void tell_cm_event(const struct observation *observation, struct story_step *step)
+{
+	step->text = phrase_of("%s on rdma_cm id %u of pid %u", observation->name,
+			       observation->cm_id->handle, observation->cm_id->creator.pid);
+	if (observation->error)
+		step->text = phrase_of("%s, status %d", step->text.text, observation->error);
+}
+
+static void tell_notice(const struct observation *observation, struct story_step *step)
+{
+	static const char *const words[SOFTHCA_NOTICE_KIND_COUNT] = {
+		[SOFTHCA_NOTICE_SEND_TOO_EARLY] = "ibv_post_send failed with EINVAL",
+		[SOFTHCA_NOTICE_RECEIVE_TOO_EARLY] = "ibv_post_recv failed with EINVAL",
+		[SOFTHCA_NOTICE_SQ_FULL] = "ibv_post_send failed with ENOMEM",
+		[SOFTHCA_NOTICE_SQ_FULL_UNSIGNALED] = "ibv_post_send failed with ENOMEM",
+		[SOFTHCA_NOTICE_RQ_FULL] = "posting a receive failed with ENOMEM",
+	};
+	const struct object *object = observation->object;
+
+	if (object && object->kind == OBJECT_QP)
+		step->qpn = ((const struct qp_handle *)object)->qp->qpn;
+	step->text = phrase_of("%s", words[observation->notice->kind] ?:
+					     "a destroy waits for events to be acknowledged");
+}
+
+static void tell_finding(const struct observation *observation, struct story_step *step)
+{
+	const struct softhca_finding *finding = observation->finding;
+
+	step->qpn = finding->qpn;
+	step->is_trouble = !finding->is_note;
+	step->text = phrase_of("%s: %.*s", finding_table[finding->code].name,
+			       (int)strcspn(finding->text, "\n"), finding->text);
+}
+
+static const struct {
+	const char *kind;
+	void (*tell)(const struct observation *observation, struct story_step *step);
+	enum story_level level;
+	bool is_trouble;
+} tellers[] = {
+	[OBSERVED_VERB] = { "verb", tell_verb, STORY_CONTROL, false },
+	[OBSERVED_NOTICE] = { "verb", tell_notice, STORY_CONTROL, true },
+	[OBSERVED_STATE_CHANGE] = { "state", tell_state, STORY_CONTROL, false },
+	[OBSERVED_POST] = { "post", tell_post, STORY_REQUESTS, false },
+	[OBSERVED_RECEIVE_TAKEN] = { "match", tell_receive_taken, STORY_REQUESTS, false },
+	[OBSERVED_SEND] = { "packet", tell_sent, STORY_PACKETS, false },
+	[OBSERVED_RECEIVE] = { "arrival", tell_received, STORY_PACKETS, false },
+	[OBSERVED_DROP] = { "drop", tell_drop, STORY_CONTROL, true },
+	[OBSERVED_DUPLICATE] = { "duplicate", tell_drop, STORY_PACKETS, true },
+	[OBSERVED_RETRY] = { "retry", tell_retry, STORY_CONTROL, true },
+	[OBSERVED_REQUEST_ERROR] = { "error", tell_error, STORY_CONTROL, true },
+	[OBSERVED_RESPONDER_ERROR] = { "error", tell_error, STORY_CONTROL, true },
+	[OBSERVED_COMPLETION] = { "completion", tell_completion, STORY_CONTROL, false },
+	[OBSERVED_ASYNC_EVENT] = { "event", tell_async_event, STORY_CONTROL, false },
+	[OBSERVED_CQ_EVENT] = { "event", tell_cq_event, STORY_REQUESTS, false },
+	[OBSERVED_CM_EVENT] = { "event", tell_cm_event, STORY_CONTROL, false },
+	[OBSERVED_FINDING] = { "finding", tell_finding, STORY_CONTROL, false },
+};
+
+uint32_t story_kinds(enum story_level level)
+{
+	uint32_t kinds = 0;
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(tellers); kind++)
+		if (tellers[kind].tell && tellers[kind].level <= level)
+			kinds |= BIT(kind);
+	return kinds;
+}
+
+static const struct process *process_of(const struct observation *observation)
+{
+	if (observation->process)
+		return observation->process;
+	if (observation->qp)
+		return qp_object(observation->qp)->creator;
+	return observation->object ? observation->object->creator : NULL;
+}
+
+bool story_tell(struct hca *hca, enum story_level level, const struct observation *observation,
+		struct story_step *step)
+{
+	enum observation_kind kind = observation->kind;
+
+	/* A packet from this emulator has been told of as it was sent. */
+	if (kind == OBSERVED_RECEIVE && hca_device_at(hca, &observation->packet->route.source))
+		return false;
+	if (kind == OBSERVED_COMPLETION && level < STORY_REQUESTS &&
+	    observation->cqe->status == IBV_WC_SUCCESS)
+		return false;
+
+	*step = (struct story_step){ .kind = tellers[kind].kind,
+				     .process = process_of(observation),
+				     .qpn = observation->qp ? observation->qp->qpn : 0,
+				     .is_trouble = tellers[kind].is_trouble };
+	tellers[kind].tell(observation, step);
+	return true;
+}

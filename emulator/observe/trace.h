@@ -1,0 +1,15 @@
+/* `--trace`: a line for each step of the story. */
+#pragma once
+
+#include "observe/spool.h"
+#include "observe/story.h"
+
+struct trace {
+	struct observer observer;
+	struct hca *hca;
+	struct spool *spool;
+	enum story_level level;
+	uint64_t start_ns;
+};
+
+void trace_start(struct trace *trace, struct hca *hca, struct spool *spool, enum story_level level);
