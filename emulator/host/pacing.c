@@ -1,7 +1,6 @@
 #include "host/pacing.h"
 
 #include <sched.h>
-#include <string.h>
 
 #include "host/system.h"
 
@@ -19,61 +18,60 @@
 
 void pacing_note_work(struct pacing *pacing, enum activity activity)
 {
-	if (pacing->holding)
-		pacing->holding->failures = 0;
-	pacing->holding = NULL;
+	if (pacing->is_holding)
+		pacing->experiences[pacing->latest].failed_holds = 0;
+	pacing->is_holding = false;
 	pacing->activity |= activity;
 }
 
 /* The peer's turn comes after a request has left, and after the ACK that precedes its answer. */
-static uint64_t hold_time_ns(const struct pacing *pacing, enum activity activity)
+static uint64_t hold_time_ns(const struct pacing *pacing)
 {
-	bool is_peers_turn =
-		activity == ACTIVITY_RECEIVED || (pacing->has_network && activity == ACTIVITY_SENT);
+	bool is_peers_turn = pacing->latest == ACTIVITY_RECEIVED ||
+			     (pacing->has_network && pacing->latest == ACTIVITY_SENT);
 
 	return is_peers_turn ? HOLD_FOR_NETWORK_NS : HOLD_FOR_PROGRAM_NS;
 }
 
 /* Once for each kind, so that work from other CPUs can't keep this one from its programs. */
-static void consider_holding(struct pacing *pacing, enum activity activity, uint64_t now_ns)
+static void consider_holding(struct pacing *pacing, uint64_t now_ns)
 {
-	struct hold *hold = &pacing->holds[activity];
+	struct experience *experience = &pacing->experiences[pacing->latest];
 
-	if (pacing->held & BIT(activity))
+	if (pacing->held & BIT(pacing->latest))
 		return;
-	if (hold->skips_left) {
-		hold->skips_left--;
+	if (experience->holds_to_skip) {
+		experience->holds_to_skip--;
 		return;
 	}
-	pacing->held |= BIT(activity);
-	pacing->holding = hold;
-	pacing->hold_until_ns = now_ns + hold_time_ns(pacing, activity);
+	pacing->held |= BIT(pacing->latest);
+	pacing->is_holding = true;
+	pacing->hold_until_ns = now_ns + hold_time_ns(pacing);
 }
 
-static void give_up_holding(struct pacing *pacing)
+static void note_failed_hold(struct experience *experience)
 {
-	struct hold *hold = pacing->holding;
-
-	hold->failures = MIN(hold->failures + 1, FORGIVEN_FAILURES + MAX_DOUBLINGS);
-	if (hold->failures > FORGIVEN_FAILURES)
-		hold->skips_left = BIT(hold->failures - FORGIVEN_FAILURES);
-	pacing->holding = NULL;
+	if (experience->failed_holds < FORGIVEN_FAILURES + MAX_DOUBLINGS)
+		experience->failed_holds++;
+	if (experience->failed_holds > FORGIVEN_FAILURES)
+		experience->holds_to_skip = BIT(experience->failed_holds - FORGIVEN_FAILURES);
 }
 
-static void yield(struct pacing *pacing, uint64_t now_ns)
+static void yield(struct experience *experience, uint64_t now_ns)
 {
 	sched_yield();
 
 	uint64_t back_ns = monotonic_ns();
 	if (back_ns - now_ns < SLOW_YIELD_NS)
 		return;
-	if (now_ns - pacing->abstain_until_ns < pacing->abstention_ns)
-		pacing->abstention_ns = MIN(2 * pacing->abstention_ns, LONGEST_ABSTENTION_NS);
-	else
-		pacing->abstention_ns = SHORTEST_ABSTENTION_NS;
-	pacing->abstain_until_ns = back_ns + pacing->abstention_ns;
-	/* It has a new neighbour, so what it has learnt about holding is out of date. */
-	memset(pacing->holds, 0, sizeof(pacing->holds));
+
+	bool has_failed_again = now_ns - experience->abstain_until_ns < experience->abstention_ns;
+	uint64_t abstention_ns = has_failed_again ?
+					 MIN(2 * experience->abstention_ns, LONGEST_ABSTENTION_NS) :
+					 SHORTEST_ABSTENTION_NS;
+	/* Holding might have avoided this, so it gets a fresh start. */
+	*experience = (struct experience){ .abstention_ns = abstention_ns,
+					   .abstain_until_ns = back_ns + abstention_ns };
 }
 
 bool pacing_stay_awake(struct pacing *pacing)
@@ -81,18 +79,21 @@ bool pacing_stay_awake(struct pacing *pacing)
 	uint64_t now_ns = monotonic_ns();
 
 	if (pacing->activity) {
-		consider_holding(pacing, pacing->activity, now_ns);
+		pacing->latest = pacing->activity;
 		pacing->activity = 0;
 		pacing->last_work_ns = now_ns;
+		consider_holding(pacing, now_ns);
 	}
-	if (pacing->holding && now_ns < pacing->hold_until_ns)
+	if (pacing->is_holding && now_ns < pacing->hold_until_ns)
 		return true;
-	if (pacing->holding)
-		give_up_holding(pacing);
 
+	struct experience *experience = &pacing->experiences[pacing->latest];
+	if (pacing->is_holding)
+		note_failed_hold(experience);
+	pacing->is_holding = false;
 	pacing->held = 0;
-	if (now_ns >= pacing->last_work_ns + LINGER_NS || now_ns < pacing->abstain_until_ns)
+	if (now_ns >= pacing->last_work_ns + LINGER_NS || now_ns < experience->abstain_until_ns)
 		return false;
-	yield(pacing, now_ns);
+	yield(experience, now_ns);
 	return true;
 }

@@ -16,7 +16,7 @@
 
 #include "softhca/util.h"
 
-/* Work is told apart by these flags, because each kind has an answer of its own to wait for. */
+/* Work is told apart by these flags, because what the programs do next depends on it. */
 enum activity {
 	ACTIVITY_SENT = BIT(0),	    /* QPs had turns */
 	ACTIVITY_RECEIVED = BIT(1), /* packets came by UDP */
@@ -24,24 +24,24 @@ enum activity {
 	ACTIVITY_KINDS = BIT(3)
 };
 
-/* How holding has fared after one kind of work. */
-struct hold {
-	uint32_t failures; /* in a row */
-	uint32_t skips_left;
+/* How holding and lingering have fared after one kind of work. */
+struct experience {
+	uint32_t failed_holds; /* in a row */
+	uint32_t holds_to_skip;
+	uint64_t abstention_ns;
+	uint64_t abstain_until_ns;
 };
 
 struct pacing {
 	bool has_network;
-	uint64_t last_work_ns;
+	struct experience experiences[ACTIVITY_KINDS];
 	enum activity activity; /* since it last ran out of work */
+	enum activity latest;	/* before that */
+	uint64_t last_work_ns;
 
-	struct hold holds[ACTIVITY_KINDS];
-	uint32_t held; /* the set of those that were used since it last gave up the CPU */
-	struct hold *holding;
+	uint32_t held; /* the kinds after which it has held since it last gave up the CPU */
+	bool is_holding;
 	uint64_t hold_until_ns;
-
-	uint64_t abstention_ns;
-	uint64_t abstain_until_ns;
 };
 
 void pacing_note_work(struct pacing *pacing, enum activity activity);
@@ -49,7 +49,7 @@ void pacing_note_work(struct pacing *pacing, enum activity activity);
 /* Whether work is found by looking for it, rather than by being woken. */
 static inline bool pacing_is_looking(const struct pacing *pacing, uint64_t now_ns)
 {
-	return pacing->holding || now_ns >= pacing->abstain_until_ns;
+	return pacing->is_holding || now_ns >= pacing->experiences[pacing->latest].abstain_until_ns;
 }
 
 /* Holds or lingers for a moment. Returns false if it is time to sleep instead. */
