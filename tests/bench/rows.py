@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Optional
 
+from harness.network import why_no_namespaces
 from trials import Trials
 
 MIB = 1 << 20
@@ -59,6 +60,9 @@ def bandwidths():
         for program in "ib_write_bw", "ib_send_bw", "ib_read_bw":
             run = trial(Trials.bandwidth, path, f"{program} -s 65536 -m {mtu} -n {count}")
             yield Row(f"{path} {program}, MTU {mtu}", "Gb/s", run.figure("gbps"), tcp, least)
+    if not why_no_namespaces():
+        run = trial(Trials.bandwidth, "veth", "ib_write_bw -s 65536 -m 1024 -n 4000")
+        yield Row("two hosts on a veth: ib_write_bw, MTU 1024", "Gb/s", run.figure("gbps"), tcp)
 
 
 def latency(path, program, **options):

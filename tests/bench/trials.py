@@ -71,9 +71,15 @@ class Trials(TestCase):
     def tcp_latency(self):
         return {"us": self.qperf("tcp_lat")["latency"] / 1000}
 
+    def _sides(self, path, options):
+        if path == "veth":
+            return [host.emulator(f"--address {host.address} {options}")
+                    for host in self.two_hosts()]
+        return self.one_emulator(options) if path == "local" else self.two_emulators(options)
+
     def perftest(self, path, command, options="", apart=False):
         """The numbers in its line of results."""
-        sides = self.one_emulator(options) if path == "local" else self.two_emulators(options)
+        sides = self._sides(path, options)
         server = command + " -F -p {port}"
         client = self._client_of_pair(sides, server, f"{server} {sides[0].address}", apart)
         return [float(word) for word in re.search(r"(?m)^ *\d+ +\d+ .*", client.out)[0].split()]
