@@ -27,7 +27,7 @@ static struct phrase why_out_of_bounds(const struct access *access, const struct
 	uint64_t offset_bytes = access->iova - region->iova;
 	struct phrase excess =
 		access->iova < region->iova ?
-			phrase_of("start %" PRIu64 " bytes before the start",
+			phrase_of("start %" PRIu64 " bytes before the beginning",
 				  region->iova - access->iova) :
 			phrase_of("go %" PRIu64 " bytes past the end",
 				  offset_bytes + access->length_bytes - region->length_bytes);
@@ -69,7 +69,8 @@ static struct phrase why_refused(const struct checker *checker, enum cause cause
 		return phrase_of("The key is stale or mistyped: the region's %s is 0x%x. Use that.",
 				 kind, is_remote ? region->rkey : region->lkey);
 	case CAUSE_KEY_OTHER_PD:
-		return phrase_of("The region is in another PD (%u of pid %u) than the queue (%u). "
+		return phrase_of("The region is in another PD than the queue: PD %u of pid %u, and "
+				 "not PD %u. "
 				 "Register the memory in the queue's PD.",
 				 region->pd->object.handle, region->pd->object.creator->pid,
 				 access->pd->object.handle);
@@ -142,7 +143,7 @@ void check_memory_failure(struct checker *checker, const struct observation *obs
 		       what_failed(observation, is_remote).text, access->key);
 	} else {
 		charge.code = is_remote ? FINDING_BAD_RKEY : FINDING_BAD_LKEY;
-		REPORT(checker, charge, "%s, for its %s 0x%x.\n%s",
+		REPORT(checker, charge, "%s because of its %s 0x%x.\n%s",
 		       what_failed(observation, is_remote).text, is_remote ? "rkey" : "lkey",
 		       access->key, why_refused(checker, cause).text);
 	}

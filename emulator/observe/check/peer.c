@@ -68,13 +68,15 @@ static struct phrase diagnose(const struct qp *qp)
 				 "that match.",
 				 name_of_type(qp->type), name.text, name_of_type(peer->type));
 	if (qp_state(peer) == IBV_QPS_ERR)
-		return phrase_of("Its peer, %s, is gone: that is in ERR. Stop sending before the "
+		return phrase_of("Its peer, %s, has failed or disconnected: it is in ERR. Stop "
+				 "sending before the "
 				 "peer disconnects or ends.",
 				 name.text);
 	if (qp_state(peer) < IBV_QPS_RTR)
-		return phrase_of("Its peer, %s, is not ready: that is in %s. Send only once the "
-				 "peer has reached RTR.",
-				 name.text, name_of_state(qp_state(peer)));
+		return phrase_of(
+			"Its peer, %s, is not ready: it is still in %s. Send only once the "
+			"peer has reached RTR.",
+			name.text, name_of_state(qp_state(peer)));
 	if (peer->attributes.dest_qp_num != qp->qpn)
 		return phrase_of("Its peer, %s, answers to QP 0x%x instead. Set the peer's "
 				 "dest_qp_num to 0x%x, or check this end's.",

@@ -60,7 +60,7 @@ static void explain_too_early(struct checker *checker, const struct object *obje
 	bool is_send = notice->kind == SOFTHCA_NOTICE_SEND_TOO_EARLY;
 
 	REPORT(checker, charge_object(FINDING_POST_TOO_EARLY, notice->kind, object),
-	       "%s on %s %s failed with EINVAL.\nThe QP is in %s, and takes %s only from %s on. "
+	       "%s on %s %s failed with EINVAL.\nThe QP is in %s, but takes no %s before %s. "
 	       "Move it there with ibv_modify_qp first.",
 	       is_send ? "ibv_post_send" : "ibv_post_recv", phrase_for_object(object).text,
 	       phrase_for_process(object->creator).text, name_of_state(notice->state),

@@ -80,16 +80,18 @@ static struct phrase message_size(const struct qp *qp, const struct packet *pack
 
 void check_small_receive(struct checker *checker, const struct qp *qp, const struct packet *packet)
 {
-	bool is_datagram = qp->service == SERVICE_UD;
+	struct phrase need = qp->service == SERVICE_UD ?
+				     phrase_of("needs %u: %d for the GRH, and %u of its own",
+					       GRH_BYTES + packet->payload_bytes, GRH_BYTES,
+					       packet->payload_bytes) :
+				     phrase_of("has %s", message_size(qp, packet).text);
 
 	REPORT(checker, charge_connection(FINDING_RECEIVE_TOO_SMALL, CAUSE_RECEIVE_TOO_SMALL, qp),
 	       "A receive (wr_id %" PRIu64
 	       ") on %s failed with IBV_WC_LOC_LEN_ERR.\nIt has room for %" PRIu64
-	       " bytes, but the message has %s%s. Post receives as long as the longest message%s.",
+	       " bytes, but the message %s. Post receives with room for the longest message.",
 	       qp->responder.receive.wr_id, phrase_for_qp(qp).text, qp->responder.receive_bytes,
-	       message_size(qp, packet).text,
-	       is_datagram ? ", and on UD the first 40 are for the GRH" : "",
-	       is_datagram ? ", and 40 bytes more" : "");
+	       need.text);
 }
 
 static struct phrase why_lost(const struct observation *drop)

@@ -121,8 +121,8 @@ static struct phrase holders_of(const struct object *object)
 	uint32_t count = 0;
 
 	if (object->kind == OBJECT_QP)
-		return phrase_of("It is still attached to %u multicast groups. Detach it first.",
-				 object->users);
+		return phrase_of("It is still attached to %u multicast group%s. Detach it first.",
+				 object->users, object->users == 1 ? "" : "s");
 	for (uint32_t cursor = 0; (user = id_table_next(&object->context->objects, &cursor));)
 		if (holds(user, object) && count++ < MAX_HOLDERS_NAMED)
 			phrase_add(&list, phrase_for_object(user).text);

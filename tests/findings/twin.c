@@ -1,0 +1,28 @@
+#include "twin.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+bool is_wrong(void)
+{
+	return !getenv("MENDED");
+}
+
+#define EXPECTATION(kind)                           \
+	void expect_##kind(const char *format, ...) \
+	{                                           \
+		va_list arguments;                  \
+                                                    \
+		if (!is_wrong())                    \
+			return;                     \
+		va_start(arguments, format);        \
+		fputs("expect " #kind " ", stdout); \
+		vprintf(format, arguments);         \
+		puts("");                           \
+		fflush(stdout);                     \
+		va_end(arguments);                  \
+	}
+
+EXPECTATION(finding)
+EXPECTATION(note)
+EXPECTATION(hang)
