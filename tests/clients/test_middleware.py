@@ -30,8 +30,12 @@ class Middleware:
     def test_libfabric_dgram_endpoints(self):
         middleware.fi_pingpong(self.sides(), "dgram", 900)
 
+    def fio(self, verb):
+        self.allow_findings("object-busy")  # fio destroys its CQ before its QP
+        middleware.fio(self.sides(), verb)
+
     def test_fio_writes(self):
-        middleware.fio(self.sides(), "write")
+        self.fio("write")
 
 
 class InOneEmulator(Middleware, TestCase):
@@ -40,10 +44,10 @@ class InOneEmulator(Middleware, TestCase):
         return (self.two_hosts()[0].emulator(),) * 2
 
     def test_fio_reads(self):
-        middleware.fio(self.sides(), "read")
+        self.fio("read")
 
     def test_fio_sends(self):
-        middleware.fio(self.sides(), "send")
+        self.fio("send")
 
     def test_mpi_collectives_give_the_right_results(self):
         mpi.on_one_host(self.sides()[0])

@@ -58,6 +58,7 @@ class Benchmarks:
         self.measure("ib_read_bw --odp", counter="rx_read_requests")
 
     def test_a_writer_whose_peer_is_killed_runs_out_of_retries(self):
+        self.allow_findings("peer-mismatch")
         near, far = self.sides()
         command = "ib_write_bw -F -s 64 -t 1 --duration 600 -p {port}"
         server, port = near.listen(command)
@@ -65,6 +66,8 @@ class Benchmarks:
         near.hold().wait_for_counter("rx_write_requests", 1)
         server.kill()
         self.assertIn(f"Failed status {IBV_WC_RETRY_EXC_ERR}:", client.finish(status=1).err)
+        self.assertRegex(" ".join(client.err.split()),
+                         f"peer-mismatch: .*RETRY_EXC_ERR.* at {near.address}.* peer is gone")
 
 
 class InOneEmulator(Benchmarks, TestCase):

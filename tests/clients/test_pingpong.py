@@ -77,6 +77,7 @@ class BetweenTwoDevices(TestCase):
 
 class WithoutAGid(TestCase):
     def test_the_finding_names_both_cures_on_the_side_that_failed(self):
+        self.allow_findings("missing-grh")
         emulator = self.host.emulator()
         server, port = emulator.listen("ibv_rc_pingpong -p {port}")
         client = emulator.run("ibv_rc_pingpong -p", port, "127.0.0.1", status=1)

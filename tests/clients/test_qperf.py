@@ -7,6 +7,7 @@ class Qperf:
     """What must work however the two sides are joined."""
 
     def measure(self, *tests):
+        self.allow_findings("object-busy")  # qperf frees its PD before its MR
         server = "qperf --listen_port {port}"
         client = f"{server} {{server}} --timeout 60 --time 1 {' '.join(tests)} quit"
         sides = self.sides("--link infiniband")

@@ -40,6 +40,7 @@ class Programs:
         cm.perftest(self.sides(), "ib_send_lat")
 
     def test_qperf(self):
+        self.allow_findings("object-busy")  # qperf frees its PD before its MR
         cm.qperf(self.sides(), "rc_lat")
 
 

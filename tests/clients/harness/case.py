@@ -64,6 +64,7 @@ class TestCase(unittest.TestCase):
             "UBSAN_OPTIONS": f"log_path={self.folder}/sanitizer",
         }
         self.processes = []
+        self.allowed_findings = set()
         self.addCleanup(self._end_processes)
         self.host = Host(self, None) if network.why_no_namespaces() else self._new_host()
         # On a shared network, random addresses keep tests apart.
@@ -78,6 +79,8 @@ class TestCase(unittest.TestCase):
     def _end_processes(self):
         for process in self.processes:
             process.terminate()
+        accused = [str(process) for process in self.processes
+                   if set(process.stop().findings) - self.allowed_findings]
         for process in self.processes:
             process.discard()
         try:
@@ -89,6 +92,12 @@ class TestCase(unittest.TestCase):
                         os.kill(pid, signal.SIGKILL)
         for report in self.folder.glob("sanitizer.*"):
             self.fail(report.read_text())
+        if accused:
+            self.fail("a finding that this test does not allow:\n" + "\n".join(accused))
+
+    def allow_findings(self, *codes):
+        """For a program that really makes these mistakes. Any other finding fails the test."""
+        self.allowed_findings.update(codes)
 
     def assert_nothing_is_left(self):
         wait_until(lambda: not living_children(os.getpid()), "every process to end")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -13,6 +14,8 @@ from pathlib import Path
 PATIENCE_S = 60
 NOBODY = 65534
 AS_ORDINARY_USER = dict(user=NOBODY, group=NOBODY, extra_groups=[]) if os.geteuid() == 0 else {}
+# A code and a sentence, and then the explanation, indented.
+FINDING = re.compile(r"softhca: ([a-z]+(?:-[a-z]+)*): .*\.\n  \S")
 
 
 def wait_until(condition, what):
@@ -85,6 +88,11 @@ class Process(subprocess.Popen):
     def err(self):
         return self._text("stderr")
 
+    @property
+    def findings(self):
+        """The code of each finding that it has printed."""
+        return FINDING.findall(self.out + self.err)
+
     def __str__(self):
         return f"{shlex.join(self.args)} (status {self.poll()})\n{self.out}{self.err}"
 
@@ -115,10 +123,14 @@ class Process(subprocess.Popen):
             raise AssertionError(f"expected status {status}: {self}")
         return self
 
-    def discard(self):
+    def stop(self):
+        """Waits for it to end, and kills it if it doesn't."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.wait(PATIENCE_S)
         self.kill()
-        self.finish(status=None)
+        return self.finish(status=None)
+
+    def discard(self):
+        self.stop()
         for file in self._files.values():
             file.close()
