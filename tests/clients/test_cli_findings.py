@@ -145,6 +145,11 @@ class Options(Checked):
     def test_a_note_never_fails_strict(self):
         self.assert_is_named(self.start("queues", "receive_queue_full", "--check strict"))
 
+    def test_packets_that_a_fault_corrupts_are_no_mistake(self):
+        run = self.start("queues", "cq_too_shallow", "--check strict --fault corrupt=100%,nth=3",
+                         env={"MENDED": "1"})
+        self.assertEqual(run.finish().report()["findings"], [])
+
     def test_an_allowed_code_is_only_in_the_report(self):
         run = self.run_wrong("--check strict --allow leak,BAD_LKEY")
         self.assertEqual(run.findings, [])

@@ -194,14 +194,11 @@ static void use_vanishing_page(struct side *side)
 
 static void submit_after_unmapping(struct side *a, struct side *loser)
 {
-	struct ibv_wc completion;
-
 	expect_finding("mr-gone: *QP 0x%x *unmapped", loser->qp->qp_num);
 	if (is_wrong())
 		assert_ok(munmap(loser->buffer, 4096));
 	submit(a);
-	WAIT_UNTIL(ibv_poll_cq(a->cq, 1, &completion));
-	assert_int_equal(completion.status != IBV_WC_SUCCESS, is_wrong());
+	expect_failure_if_wrong(a);
 }
 
 TEST(source_unmapped)

@@ -124,14 +124,11 @@ TEST(mtu_larger_than_the_peers)
 
 TEST(read_with_another_mtu)
 {
-	struct ibv_wc completion;
-
 	a->attributes.path_mtu = MISTAKE(IBV_MTU_2048, IBV_MTU_1024);
 	connect_sides(a, b, IBV_QPT_RC);
 	expect_finding("peer-mismatch: *MTU is 2048, and its peer's is 1024.");
 	post(a, IBV_WR_RDMA_READ, 5000);
-	WAIT_UNTIL(ibv_poll_cq(a->cq, 1, &completion));
-	assert_int_equal(completion.status != IBV_WC_SUCCESS, is_wrong());
+	expect_failure_if_wrong(a);
 }
 
 TEST(no_read_depth_at_the_peer)
@@ -145,12 +142,9 @@ TEST(no_read_depth_at_the_peer)
 
 TEST(no_read_depth)
 {
-	struct ibv_wc completion;
-
 	a->attributes.max_rd_atomic = MISTAKE(0, 1);
 	connect_sides(a, b, IBV_QPT_RC);
 	expect_finding("peer-mismatch: *max_rd_atomic, is 0");
 	post(a, IBV_WR_RDMA_READ, 8);
-	WAIT_UNTIL(ibv_poll_cq(a->cq, 1, &completion));
-	assert_int_equal(completion.status != IBV_WC_SUCCESS, is_wrong());
+	expect_failure_if_wrong(a);
 }

@@ -88,15 +88,12 @@ TEST(datagram_longer_than_the_mtu)
 
 TEST(address_handle_of_another_pd)
 {
-	struct ibv_wc completion;
-
 	connect_sides(a, b, IBV_QPT_UD);
 	post_receive(b, BUFFER_BYTES);
 	a->ah = OWN(ibv_create_ah(MISTAKE(OWN(ibv_alloc_pd(a->context)), a->pd), &a->peer.path));
 	expect_finding("bad-request: *QP 0x%x *address handle*another PD", a->qp->qp_num);
 	post(a, IBV_WR_SEND, 8);
-	WAIT_UNTIL(ibv_poll_cq(a->cq, 1, &completion));
-	assert_int_equal(completion.status != IBV_WC_SUCCESS, is_wrong());
+	expect_failure_if_wrong(a);
 }
 
 TEST(window_of_another_pd)
@@ -111,4 +108,14 @@ TEST(window_of_another_pd)
 		(struct ibv_mw_bind_info){ a->mr, (uintptr_t)a->buffer, 8, REMOTE_RIGHTS };
 	expect_finding("bad-request: *IBV_WC_MW_BIND_ERR*another PD");
 	submit_and_expect(a, FAILS_WITH(IBV_WC_MW_BIND_ERR));
+}
+
+TEST(invalidating_the_key_of_an_mr)
+{
+	connect_sides(a, b, IBV_QPT_RC);
+	post_receive(b, 8);
+	prepare(a, MISTAKE(IBV_WR_SEND_WITH_INV, IBV_WR_SEND), 8)->invalidate_rkey = b->mr->rkey;
+	expect_finding("bad-rkey: *invalidates rkey 0x%x", b->mr->rkey);
+	submit(a);
+	expect_failure_if_wrong(a);
 }

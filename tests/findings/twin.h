@@ -12,6 +12,9 @@ bool is_wrong(void);
 #define MISTAKE(wrong, right) (is_wrong() ? (wrong) : (right))
 #define FAILS_WITH(status) MISTAKE(status, IBV_WC_SUCCESS)
 
+/* Waits for the next completion, whichever error it has. */
+void expect_failure_if_wrong(const struct side *side);
+
 /* Each stands for one entry of the report: "CODE: words", where * is any text. */
 void expect_finding(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void expect_note(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -94,10 +94,9 @@ void check_small_receive(struct checker *checker, const struct qp *qp, const str
 	       need.text);
 }
 
-static struct phrase why_lost(const struct observation *drop)
+static struct phrase why_lost(const struct observation *drop, const struct qp *qp)
 {
 	const struct packet *packet = drop->packet;
-	const struct qp *qp = drop->qp;
 
 	switch (drop->cause) {
 	case CAUSE_NO_RECEIVE:
@@ -139,8 +138,9 @@ void check_lost_datagram(struct checker *checker, const struct observation *drop
 {
 	const struct qp *qp = drop->qp ? drop->qp : checker->hca->sender;
 
-	if (qp)
+	/* Bytes that can't be decoded may be a reliable QP's, which sends them again. */
+	if (qp && (drop->packet || !qp_is_reliable(qp)))
 		REPORT(checker, as_note(charge_qp(FINDING_DATAGRAM_DROPPED, drop->cause, qp)),
 		       "A message %s %s was lost.\n%s.", drop->qp ? "for" : "from",
-		       phrase_for_qp(qp).text, why_lost(drop).text);
+		       phrase_for_qp(qp).text, why_lost(drop, qp).text);
 }
