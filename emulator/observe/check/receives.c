@@ -98,6 +98,8 @@ static struct phrase why_lost(const struct observation *drop, const struct qp *q
 {
 	const struct packet *packet = drop->packet;
 
+	if (!packet)
+		return phrase_of("A packet of it was missing, damaged or could not be sent");
 	switch (drop->cause) {
 	case CAUSE_NO_RECEIVE:
 		return phrase_of("No receive was posted. Post receives before the peer sends");
@@ -138,7 +140,7 @@ void check_lost_datagram(struct checker *checker, const struct observation *drop
 {
 	const struct qp *qp = drop->qp ? drop->qp : checker->hca->sender;
 
-	/* Bytes that can't be decoded may be a reliable QP's, which sends them again. */
+	/* A datagram that could not be sent may be a reliable QP's, which sends it again. */
 	if (qp && (drop->packet || !qp_is_reliable(qp)))
 		REPORT(checker, as_note(charge_qp(FINDING_DATAGRAM_DROPPED, drop->cause, qp)),
 		       "A message %s %s was lost.\n%s.", drop->qp ? "for" : "from",
