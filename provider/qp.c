@@ -170,9 +170,14 @@ static int call_and_purge(struct ibv_qp *verbs, struct softhca_command *command,
 		if (cqs[first ^ i])
 			pthread_mutex_lock(&to_cq(cqs[first ^ i])->lock);
 
+	/* After the CQs, because a program may post between ibv_start_poll and ibv_end_poll. */
+	pthread_mutex_lock(&to_qp(verbs)->sq.lock);
+	pthread_mutex_lock(&to_qp(verbs)->rq.lock);
 	int error = command->opcode == SOFTHCA_DESTROY ?
 			    context_destroy(verbs->context, verbs->handle, &reply->events_read) :
 			    context_call(verbs->context, command, reply);
+	pthread_mutex_unlock(&to_qp(verbs)->rq.lock);
+	pthread_mutex_unlock(&to_qp(verbs)->sq.lock);
 	for (int i = 0; i < 2; i++) {
 		if (!cqs[i])
 			continue;
@@ -187,19 +192,12 @@ int qp_modify(struct ibv_qp *verbs, struct ibv_qp_attr *attributes, int mask)
 {
 	struct softhca_command command = command_for(SOFTHCA_MODIFY_QP, verbs->handle);
 	struct softhca_reply reply;
-	struct qp *qp = to_qp(verbs);
-
 	command.modify_qp.mask = (uint32_t)mask;
 	softhca_copy_qp_attributes(&command.modify_qp.attributes, attributes, (uint32_t)mask);
 	if (!(mask & IBV_QP_STATE) || attributes->qp_state != IBV_QPS_RESET)
 		return result_of(context_call(verbs->context, &command, &reply));
 
-	pthread_mutex_lock(&qp->sq.lock);
-	pthread_mutex_lock(&qp->rq.lock);
-	int error = call_and_purge(verbs, &command, &reply);
-	pthread_mutex_unlock(&qp->rq.lock);
-	pthread_mutex_unlock(&qp->sq.lock);
-	return result_of(error);
+	return result_of(call_and_purge(verbs, &command, &reply));
 }
 
 int qp_query(struct ibv_qp *verbs, struct ibv_qp_attr *attributes, int mask,
