@@ -76,7 +76,7 @@ static int say_hello(int fd)
 {
 	struct softhca_command command = command_for(SOFTHCA_HELLO, 0);
 	struct softhca_reply reply;
-	int memory_fd = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
+	int memory_fd = open("/proc/thread-self/mem", O_RDWR | O_CLOEXEC);
 
 	command.hello.build = SOFTHCA_BUILD;
 	command.hello.run = connection.run;

@@ -48,7 +48,7 @@ static bool find_mapping(FILE *maps, struct mapping_query *query)
 
 int pages_inspect(uint64_t address, uint64_t length_bytes, enum softhca_pages *found)
 {
-	FILE *maps = fopen("/proc/self/maps", "re");
+	FILE *maps = fopen("/proc/thread-self/maps", "re");
 	if (!maps)
 		return errno;
 

@@ -51,7 +51,8 @@ static size_t move_by_call(struct memory *memory, enum direction direction,
 		(pid_t)memory->process.pid, local, count + 1, remote, range_count, 0);
 	if (moved >= (ssize_t)sizeof(guard) && guard == memory->guard_value)
 		return count_whole_copies(copies, count, (size_t)moved - sizeof(guard));
-	if (moved >= 0 || errno == ESRCH || errno == EFAULT)
+	/* The pid also stops working if only the main thread ends. The descriptor can tell. */
+	if (moved >= 0 || errno == EFAULT || (errno == ESRCH && memory->mem_fd < 0))
 		memory->process.gone = true;
 	else
 		memory->use_calls = false; /* refused, perhaps since the program changed its user */
