@@ -4,6 +4,12 @@
 #include "transport/transport.h"
 #include "wire/icrc.h"
 
+/*
+ * No socket is read while a command waits, so that must end long before other programs' peers run
+ * out of retries. It is enough for the deepest send queue, full of small messages.
+ */
+#define MAX_CATCH_UP_PACKETS 36000
+
 /* The one byte of a packet that routers may change, and that the ICRC therefore leaves out. */
 #define BTH_CONGESTION_BYTE 4
 
@@ -175,20 +181,23 @@ void fabric_finish(struct fabric *fabric)
 	faults_set(&fabric->faults, &(struct fault_list){ .count = 0 });
 }
 
-void fabric_run_round(struct fabric *fabric)
+uint64_t fabric_run_round(struct fabric *fabric)
 {
 	struct hca *hca = fabric->hca;
+	uint64_t packet_count = 0;
 
 	for (uint32_t turns = hca->transport->scheduled_count; turns; turns--) {
 		const struct burst *burst = transport_pull(hca);
 		if (!burst)
 			break;
 
+		packet_count += burst->count;
 		carry(fabric, burst);
 		transport_settle(hca);
 	}
 	if (fabric->link)
 		fabric->link->flush(fabric->link);
+	return packet_count;
 }
 
 /* A QP that waits for a local peer is idle for one round, in which the peer answers. */
@@ -199,9 +208,12 @@ void fabric_catch_up(struct fabric *fabric, struct context *context)
 	context_answer_doorbell(context);
 	shuffle_hurry(context);
 	transport_mark_posted(hca, context);
-	for (int idle_rounds = 0; idle_rounds < 2 && transport_is_busy(hca);) {
+
+	uint64_t packet_count = 0;
+	for (int idle_rounds = 0;
+	     idle_rounds < 2 && transport_is_busy(hca) && packet_count < MAX_CATCH_UP_PACKETS;) {
 		idle_rounds = transport_works_on_marked(hca, context) ? 0 : idle_rounds + 1;
-		fabric_run_round(fabric);
+		packet_count += fabric_run_round(fabric);
 	}
 }
 

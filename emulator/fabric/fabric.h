@@ -38,10 +38,10 @@ struct fabric {
 void fabric_init(struct fabric *fabric, struct hca *hca, uint16_t port, uint64_t seed);
 void fabric_finish(struct fabric *fabric);
 
-/* Gives a turn to each QP that waits for one now. */
-void fabric_run_round(struct fabric *fabric);
+/* Gives a turn to each QP that waits for one now. Returns how many packets they sent. */
+uint64_t fabric_run_round(struct fabric *fabric);
 
-/* Runs what a context has posted so far, as far as that goes without waiting. */
+/* Runs what a context has posted so far, as far as that goes without waiting, and soon. */
 void fabric_catch_up(struct fabric *fabric, struct context *context);
 
 /* For the link. The bytes must stay where they are until transport_settle(). */

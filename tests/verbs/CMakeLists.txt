@@ -30,7 +30,7 @@ function(add_verbs_test name)
 endfunction()
 
 foreach(name rc rc_errors rc_retries posting qp_states cq async_events threads buffers mr windows uc ud
-             srq xrc extended scale ping_pong)
+             srq xrc extended scale ping_pong interleavings)
   add_verbs_test(${name})
 endforeach()
 add_verbs_test(device WIRES auto)
