@@ -98,11 +98,38 @@ static void take_back_unread(struct event_pipe *pipe)
 	pipe->backlog_bytes += taken_bytes;
 }
 
+/* Looks at a copy, because emptying the pipe would hide the other events for a moment. */
+static bool may_hold(const struct event_pipe *pipe, uint64_t cookie)
+{
+	uint8_t records[PIPE_BUF];
+	int unread_bytes = 0, copy[2];
+
+	if (pipe->backlog_bytes || ioctl(pipe->room_watcher.fd, FIONREAD, &unread_bytes) ||
+	    unread_bytes > PIPE_BUF)
+		return true;
+	if (!unread_bytes)
+		return false;
+	if (pipe2(copy, O_NONBLOCK | O_CLOEXEC))
+		return true;
+
+	bool copied = tee(pipe->room_watcher.fd, copy[1], PIPE_BUF, SPLICE_F_NONBLOCK) > 0;
+	ssize_t size_bytes = copied ? read(copy[0], records, sizeof(records)) : -1;
+	close(copy[0]);
+	close(copy[1]);
+	for (ssize_t at = 0; at + (ssize_t)sizeof(cookie) <= size_bytes;
+	     at += (ssize_t)pipe->record_bytes)
+		if (!memcmp(records + at, &cookie, sizeof(cookie)))
+			return true;
+	return size_bytes < 0;
+}
+
 static uint32_t withdraw(struct event_sink *sink, uint64_t cookie)
 {
 	struct event_pipe *pipe = container_of(sink, struct event_pipe, sink);
 	size_t kept_bytes = 0;
 
+	if (!may_hold(pipe, cookie))
+		return 0;
 	take_back_unread(pipe);
 	for (size_t at = 0; at < pipe->backlog_bytes; at += pipe->record_bytes) {
 		if (!memcmp(pipe->backlog + at, &cookie, sizeof(cookie)))
