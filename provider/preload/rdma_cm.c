@@ -8,6 +8,7 @@
 
 #include "preload.h"
 #include "softhca/environment.h"
+#include "softhca/event_pipe.h"
 
 /* A thread that is cancelled while it waits for an event must not be in the middle of a call. */
 static int call(const struct softhca_command *command, int fd, struct softhca_reply *reply)
@@ -29,7 +30,7 @@ int rdma_cm_open_channel(int writing_end)
 }
 
 /* The read blocks, or is interrupted or cancelled, just as the kernel's wait would be. */
-static int get_event(int fd, const struct softhca_command *command, struct softhca_reply *reply)
+static int await_event(int fd, const struct softhca_command *command, struct softhca_reply *reply)
 {
 	int error;
 
@@ -41,6 +42,38 @@ static int get_event(int fd, const struct softhca_command *command, struct softh
 			return taken ? errno : EIO;
 		error = call(command, -1, reply);
 	} while (error == EAGAIN); /* The event was withdrawn, or another thread has it. */
+	return error;
+}
+
+static void close_copy(void *fd)
+{
+	close(*(int *)fd);
+}
+
+/* The event still waits, so the channel must still poll readable. */
+static void put_token_back(int fd)
+{
+	int writing_end;
+
+	if (softhca_pipe_reopen(fd, O_WRONLY | O_NONBLOCK, &writing_end))
+		return;
+	(void)!write(writing_end, "", 1);
+	close(writing_end);
+}
+
+/* A call that waits in the kernel holds its file, even if another thread closes the descriptor. */
+static int get_event(int fd, const struct softhca_command *command, struct softhca_reply *reply)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	int error;
+
+	if (copy < 0)
+		return errno;
+	pthread_cleanup_push(close_copy, &copy);
+	error = await_event(copy, command, reply);
+	pthread_cleanup_pop(true);
+	if (error == EMFILE && !reply->error)
+		put_token_back(fd);
 	return error;
 }
 

@@ -23,8 +23,10 @@ UCMATOSE = Program("ucmatose -c 4 -C {count}", "ucmatose -c 4 -C {count} -s {ser
 UDADDY = Program("udaddy -b {server} -C {count}", "udaddy -s {server} -C {count}",
                  r"RDMA_CM_EVENT_UNREACHABLE, error: 1\b")
 RDMA_SERVER = Program("rdma_server", "rdma_client -s {server}", "rdma_connect: Connection refused")
+# Its errno depends on whether it or rsockets' own thread is the first to see the rejection.
 RSTREAM = Program("rstream -S 4096 -C {count} -I 1 -T v",
-                  "rstream -S 4096 -C {count} -I 1 -T v -s {server}", "Connection refused")
+                  "rstream -S 4096 -C {count} -I 1 -T v -s {server}",
+                  "Connection refused|rpoll: Transport endpoint is not connected")
 RCOPY = Program("rcopy", "rcopy original {server}:copy", "Connection refused")
 
 
