@@ -1,6 +1,7 @@
 #include "cli/attachment.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -49,11 +50,15 @@ static void leave_terminal(void)
 }
 
 /* It keeps stderr until it is ready, to say why it can't start. */
-static _Noreturn void become_emulator(int connection)
+static _Noreturn void become_emulator(int connection, bool is_private)
 {
 	char program[PATH_MAX];
 	sigset_t none;
 
+	/* A test runner kills an overdue command's descendants, and others may share this emulator.
+	 */
+	if (!is_private && fork() > 0)
+		_exit(EXIT_SUCCESS);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	leave_terminal();
@@ -67,8 +72,10 @@ static _Noreturn void become_emulator(int connection)
 	_exit(EXIT_SOFTHCA_FAILED);
 }
 
-static enum attempt spawn(const struct settings *settings, struct attachment *attachment)
+static enum attempt spawn(const struct options *options, struct attachment *attachment)
 {
+	const struct settings *settings = &options->settings;
+	bool is_private = options->isolated || options->isolation_implied;
 	union softhca_message ready;
 	int ends[2], fd, status = 0;
 
@@ -78,14 +85,16 @@ static enum attempt spawn(const struct settings *settings, struct attachment *at
 		return FAILED;
 	}
 	if (!pid)
-		become_emulator(ends[1]);
+		become_emulator(ends[1], is_private);
 	close(ends[1]);
 
 	bool answered = !softhca_send(ends[0], settings, sizeof(*settings), -1) &&
 			!softhca_receive_message(ends[0], &ready, &fd);
 	if (answered && !ready.reply.error) {
 		attachment->connection = ends[0];
-		attachment->spawned = pid;
+		attachment->spawned = (pid_t)ready.reply.handle;
+		if (attachment->spawned != pid)
+			waitpid(pid, NULL, 0);
 		return ATTACHED;
 	}
 	close(ends[0]);
@@ -146,7 +155,7 @@ static enum attempt join_or_spawn(const struct options *options, struct attachme
 	struct settings running;
 
 	if (!connect_to_running(attachment)) {
-		enum attempt attempt = spawn(&options->settings, attachment);
+		enum attempt attempt = spawn(options, attachment);
 
 		return attempt == ATTACHED ? introduce(options, attachment, shell) : attempt;
 	}
@@ -240,12 +249,18 @@ void attachment_close(struct attachment *attachment)
 	union softhca_message message;
 	int fd;
 
+	struct pollfd end = { attachment->spawned ? open_pidfd((uint32_t)attachment->spawned) : -1,
+			      POLLIN, 0 };
 	if (softhca_call(attachment->connection, &command, -1, &reply, NULL) ||
 	    reply.emulator_leaves) {
 		while (!softhca_receive_message(attachment->connection, &message, &fd))
 			;
+		if (end.fd >= 0)
+			poll(&end, 1, (int)(PATIENCE_NS / NS_PER_MS));
 		if (attachment->spawned)
 			waitpid(attachment->spawned, NULL, 0);
 	}
+	if (end.fd >= 0)
+		close(end.fd);
 	close(attachment->connection);
 }

@@ -8,7 +8,7 @@
 
 /* The argument with which `softhca serve` is started in the background. */
 #define SPAWNED_ARGUMENT "--spawned"
-/* There it reads its settings from this descriptor, and replies once it is ready. */
+/* There it reads its settings from this descriptor, and replies with its pid once it is ready. */
 #define SPAWNED_FD 3
 
 struct attachment {

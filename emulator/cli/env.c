@@ -9,53 +9,61 @@
 #include "cli/environment.h"
 #include "host/complain.h"
 
-/* Returns 0 if it can't be told. */
-static pid_t parent_of(pid_t pid)
-{
-	char path[64], line[128];
-	pid_t parent = 0;
+/* The kernel's PF_FORKNOEXEC. */
+#define FORKED_WITHOUT_EXEC 0x40
 
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	FILE *status = fopen(path, "re");
-	if (!status)
-		return 0;
-	while (!parent && fgets(line, sizeof(line), status))
-		if (!strncmp(line, "PPid:", strlen("PPid:")))
-			parent = (pid_t)strtol(line + strlen("PPid:"), NULL, 10);
-	fclose(status);
-	return parent;
-}
+struct ancestor {
+	pid_t parent; /* 0 if it can't be told */
+	bool is_subshell;
+	bool is_wrapper; /* it writes to the same pipe as this command, and is no shell */
+};
 
-static bool shares_output_pipe(pid_t pid)
+static bool shares_output(pid_t pid)
 {
 	struct stat own, other;
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, STDOUT_FILENO);
-	return !fstat(STDOUT_FILENO, &own) && S_ISFIFO(own.st_mode) && !stat(path, &other) &&
-	       own.st_dev == other.st_dev && own.st_ino == other.st_ino;
+	return !fstat(STDOUT_FILENO, &own) && !stat(path, &other) && own.st_dev == other.st_dev &&
+	       own.st_ino == other.st_ino;
 }
 
-static bool same_program(pid_t a, pid_t b)
+/* The file reads "PID (NAME) STATE PARENT GROUP SESSION TERMINAL FOREGROUND FLAGS ...". */
+static struct ancestor inspect(pid_t pid)
 {
-	struct stat programs[2];
-	char path[64];
+	struct ancestor ancestor = { 0 };
+	char path[64], line[512];
+	long fields[6];
 
-	for (int i = 0; i < 2; i++) {
-		snprintf(path, sizeof(path), "/proc/%d/exe", i ? b : a);
-		if (stat(path, &programs[i]))
-			return false;
-	}
-	return programs[0].st_dev == programs[1].st_dev && programs[0].st_ino == programs[1].st_ino;
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	FILE *file = fopen(path, "re");
+	if (!file)
+		return ancestor;
+	char *rest = fgets(line, sizeof(line), file) ? strrchr(line, ')') : NULL;
+	fclose(file);
+	if (!rest || strlen(rest) < strlen(") S "))
+		return ancestor;
+
+	ancestor.is_wrapper = strncmp(rest - 2, "sh", 2) != 0 && shares_output(pid);
+	rest += strlen(") S");
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		fields[i] = strtol(rest, &rest, 10);
+	ancestor.parent = (pid_t)fields[0];
+	ancestor.is_subshell = fields[5] & FORKED_WITHOUT_EXEC;
+	return ancestor;
 }
 
-/* In `eval "$(softhca env)"`, the parent can be a subshell that ends at once. */
+/* In `eval "$(softhca env | ...)"`, the parent is a subshell or a wrapper that ends at once. */
 static pid_t find_shell(void)
 {
+	struct stat output;
 	pid_t shell = getppid();
 
-	while (shares_output_pipe(shell) && same_program(shell, parent_of(shell)))
-		shell = parent_of(shell);
+	if (fstat(STDOUT_FILENO, &output) || !S_ISFIFO(output.st_mode))
+		return shell;
+	for (struct ancestor it;
+	     it = inspect(shell), it.parent > 1 && (it.is_subshell || it.is_wrapper);)
+		shell = it.parent;
 	return shell;
 }
 

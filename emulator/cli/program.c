@@ -100,8 +100,25 @@ static void show_what_was_stuck(const struct attachment *attachment)
 	json_decref(snapshot);
 }
 
+/* An emulator leaves by itself, once nobody uses it. Killing it would leave its folder behind. */
+static bool is_emulator(pid_t pid)
+{
+	static const char expected[] = "softhca\0serve\0" SPAWNED_ARGUMENT;
+	char path[64], found[sizeof(expected)];
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+
+	bool matches = read(fd, found, sizeof(found)) == sizeof(found) &&
+		       !memcmp(found, expected, sizeof(found));
+	close(fd);
+	return matches;
+}
+
 /* Returns false if there was none to end. */
-static bool end_children_but(pid_t spared)
+static bool end_children(void)
 {
 	FILE *children = fopen("/proc/thread-self/children", "re");
 	char *word = NULL;
@@ -111,7 +128,7 @@ static bool end_children_but(pid_t spared)
 	while (children && getdelim(&word, &room, ' ', children) > 0) {
 		pid_t pid = (pid_t)strtol(word, NULL, 10);
 
-		if (pid > 0 && pid != spared && !kill(pid, SIGKILL))
+		if (pid > 0 && !is_emulator(pid) && !kill(pid, SIGKILL))
 			ended_any |= waitpid(pid, NULL, 0) == pid;
 	}
 	free(word);
@@ -123,7 +140,7 @@ static bool end_children_but(pid_t spared)
 /* This process is a subreaper, so each generation that is ended leaves it the next as children. */
 static void end_descendants(const struct program *program)
 {
-	while (end_children_but(program->attachment->spawned))
+	while (end_children())
 		;
 }
 

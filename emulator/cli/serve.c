@@ -11,7 +11,9 @@
 
 static int send_readiness(int error)
 {
-	struct softhca_reply reply = { .error = (uint32_t)error, .room = { 0 } };
+	struct softhca_reply reply = { .error = (uint32_t)error,
+				       .handle = (uint32_t)getpid(),
+				       .room = { 0 } };
 
 	return softhca_send(SPAWNED_FD, &reply, sizeof(reply), -1);
 }

@@ -144,8 +144,8 @@ static int serve_run(struct call *call)
 		return inject_fault(call);
 	default:
 		close_what_has_ended(call);
-		call->reply->emulator_leaves =
-			emulator_leave_if_last(call->client->emulator, call->client);
+		call->client->has_detached = true;
+		call->reply->emulator_leaves = emulator_leave_if_unused(call->client->emulator);
 		return 0;
 	}
 }

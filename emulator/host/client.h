@@ -20,6 +20,7 @@ struct client {
 	struct run *run;      /* if this is a `softhca` command; see also run_audience_of() */
 	bool stays_for_shell; /* if that is `softhca env` */
 	bool affects_checker;
+	bool has_detached;
 	struct process *process; /* if this is a provider */
 	LIST_ENTRY(client) link;
 };

@@ -150,6 +150,12 @@ static void prepare_process(struct emulator *emulator)
 	struct rlimit files;
 
 	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {
+		struct sigaction inherited;
+
+		/* As under nohup. */
+		if (stop_signals[i] == SIGHUP && !sigaction(SIGHUP, NULL, &inherited) &&
+		    inherited.sa_handler == SIG_IGN)
+			continue;
 		ev_signal_init(&emulator->stop_signals[i], on_stop_signal, stop_signals[i]);
 		emulator->stop_signals[i].data = emulator;
 		ev_signal_start(emulator->loop, &emulator->stop_signals[i]);
@@ -172,13 +178,16 @@ bool emulator_start(struct emulator *emulator)
 	return open_udp(emulator) && records_open(emulator) && fill_folder(emulator);
 }
 
-bool emulator_leave_if_last(struct emulator *emulator, const struct client *client)
+bool emulator_leave_if_unused(struct emulator *emulator)
 {
-	const struct client *first = LIST_FIRST(&emulator->clients);
+	const struct client *user;
+
+	LIST_FOREACH(user, &emulator->clients, link)
+		if (!user->has_detached)
+			break;
 
 	if (emulator->leaves_when_unused && LIST_EMPTY(&emulator->contexts) &&
-	    !cm_host_has_channels(emulator->cm_host) &&
-	    (!first || (first == client && !LIST_NEXT(first, link))))
+	    !cm_host_has_channels(emulator->cm_host) && !user)
 		emulator->stopping = true;
 	return emulator->stopping;
 }

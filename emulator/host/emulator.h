@@ -42,5 +42,5 @@ bool emulator_start(struct emulator *emulator);
 void emulator_run(struct emulator *emulator);
 void emulator_stop(struct emulator *emulator);
 
-/* Stops the emulator if it leaves when unused, and nobody but `client` (or NULL) uses it. */
-bool emulator_leave_if_last(struct emulator *emulator, const struct client *client);
+/* Stops the emulator if it leaves when unused, and is. Returns whether it is stopping. */
+bool emulator_leave_if_unused(struct emulator *emulator);

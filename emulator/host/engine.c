@@ -131,12 +131,12 @@ void emulator_run(struct emulator *emulator)
 	ev_set_userdata(emulator->loop, &engine);
 	ev_set_invoke_pending_cb(emulator->loop, run_callbacks);
 
-	while (!emulator_leave_if_last(emulator, NULL)) {
+	while (!emulator_leave_if_unused(emulator)) {
 		/* What was posted meanwhile leaves before any time is spent on the sockets. */
 		work(&engine);
 		listen_to_world(&engine);
 		work(&engine);
-		if (!transport_is_busy(emulator->hca) && !emulator_leave_if_last(emulator, NULL) &&
+		if (!transport_is_busy(emulator->hca) && !emulator_leave_if_unused(emulator) &&
 		    !pacing_stay_awake(&engine.pacing) && !deferrals_release(emulator->hca))
 			sleep_until_woken(&engine);
 	}

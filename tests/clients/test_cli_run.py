@@ -115,7 +115,7 @@ class Lifetime(RunTestCase):
 
     def test_a_run_tells_of_its_emulators_death_and_the_next_run_cleans_up(self):
         process = self.shell("echo $$; read line; exit 5").wait_for_output("\n")
-        [emulator] = set(living_children(process.pid)) - {int(process.out)}
+        [emulator] = set(living_children(os.getpid())) - {process.pid}
         os.kill(emulator, signal.SIGKILL)
         process.wait_for_output("the emulator has ended").finish(status=5)
         wait_until(lambda: process_status(emulator).get("State", "Z")[0] == "Z", "its end")
