@@ -5,7 +5,7 @@
 #include "cli/trouble.h"
 #include "host/complain.h"
 #include "observe/audience.h"
-#include "observe/text.h"
+#include "observe/json.h"
 #include "softhca/version.h"
 
 #define REPORT_VERSION 1
@@ -25,15 +25,6 @@ bool report_open(struct report *report, const struct options *options)
 	return true;
 }
 
-/* JSON can't hold bytes that aren't UTF-8, so a name with such is written as a terminal shows it.
- */
-static json_t *string_of(const char *text)
-{
-	json_t *string = json_string(text);
-
-	return string ? string : json_string(printable(text).text);
-}
-
 static void record(struct report *report, const struct softhca_finding *finding, bool is_allowed)
 {
 	json_t *entry =
@@ -42,9 +33,9 @@ static void record(struct report *report, const struct softhca_finding *finding,
 	json_t *details = finding->left_out ?
 				  json_pack("{s:I}", "count", (json_int_t)finding->left_out) :
 				  json_pack("{s:I, s:o, s:o, s:o}", "pid", (json_int_t)finding->pid,
-					    "program", string_of(finding->program), "qp",
+					    "program", json_of_text(finding->program), "qp",
 					    finding->qpn ? json_integer(finding->qpn) : json_null(),
-					    "message", string_of(finding->text));
+					    "message", json_of_text(finding->text));
 
 	report->is_incomplete |= json_object_update(entry, details) != 0;
 	report->is_incomplete |=
@@ -83,7 +74,8 @@ bool report_close(struct report *report, int exit_status)
 
 	json_t *command = json_array();
 	for (char **argument = options->operands; *argument; argument++)
-		report->is_incomplete |= json_array_append_new(command, string_of(*argument)) != 0;
+		report->is_incomplete |=
+			json_array_append_new(command, json_of_text(*argument)) != 0;
 
 	json_t *root =
 		json_pack("{s:i, s:s, s:o, s:s, s:i, s:o, s:o}", "version", REPORT_VERSION,

@@ -150,9 +150,13 @@ static void print_qp(const struct status_view *view, struct change qp)
 	if (number(now, "srq"))
 		put(view, 4, PLAIN, "%-14s SRQ %lld", "receives from:", number(now, "srq"));
 	if (json_is_object(peer))
-		put(view, 4, PLAIN, "%-14s sends %lld next, acknowledged before %lld, expects %lld",
-		    "PSNs:", number(psns, "next"), number(psns, "oldest_unacknowledged"),
-		    number(psns, "expected"));
+		put(view, 4, PLAIN, "%-14s sends %lld next, expects %lld%s",
+		    "PSNs:", number(psns, "next"), number(psns, "expected"),
+		    number(psns, "oldest_unacknowledged") == number(psns, "next") ?
+			    "" :
+			    phrase_of(", no ACK from %lld on",
+				      number(psns, "oldest_unacknowledged"))
+				    .text);
 	if (number(retries, "limit") || number(retries, "rnr_limit"))
 		put(view, 4, PLAIN, "%-14s %lld of %lld; after RNR, %s",
 		    "retries left:", number(retries, "left"), number(retries, "limit"),

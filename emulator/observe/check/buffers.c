@@ -94,27 +94,6 @@ void check_posted_buffers(struct checker *checker, const struct observation *obs
 	}
 }
 
-/* The requests' PSNs rise with their indexes, so the one that has this PSN is found by halving. */
-static bool find_request(const struct qp *qp, uint32_t wire_psn, uint32_t *index, uint32_t *place)
-{
-	const struct requester *requester = &qp->requester;
-	uint64_t psn = requester->unacked_psn + psn_distance(requester->unacked_psn, wire_psn);
-
-	*index = requester->completed;
-	for (uint32_t count = requester->fetched - requester->completed; count;) {
-		uint32_t half = count / 2;
-
-		if (request_end_psn(requester_request(qp, *index + half)) <= psn) {
-			*index += half + 1;
-			count -= half + 1;
-		} else {
-			count = half;
-		}
-	}
-	*place = psn - requester_request(qp, *index)->first_psn;
-	return *index != requester->fetched;
-}
-
 void check_sent_payload(struct checker *checker, const struct observation *observation)
 {
 	const struct packet *packet = observation->packet;
@@ -123,13 +102,14 @@ void check_sent_payload(struct checker *checker, const struct observation *obser
 		qp && packet->payload_bytes && !opcode_is_response(packet->opcode) ?
 			watch_find(checker, qp) :
 			NULL;
-	uint32_t index, place;
+	uint32_t index;
 
-	if (!watch || !watch->posted || !find_request(qp, packet->psn, &index, &place))
+	if (!watch || !watch->posted || !requester_find(qp, packet->psn, &index))
 		return;
 
 	const struct posted_buffer *posted = watch->posted[index % qp->sq.layout.slot_count];
 	const struct request *request = requester_request(qp, index);
+	uint32_t place = psn_distance(request->first_psn, packet->psn);
 	if (!posted || posted->index != index || place >= posted->packet_count ||
 	    posted->crcs[place] == crc32_gzip_refl(0, packet->payload, packet->payload_bytes))
 		return;
