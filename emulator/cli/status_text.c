@@ -4,6 +4,7 @@
 #include "cli/status.h"
 #include "observe/names.h"
 #include "observe/text.h"
+#include "wire/psn.h"
 
 #define COLUMNS 80
 #define BOLD "1"
@@ -154,8 +155,9 @@ static void print_qp(const struct status_view *view, struct change qp)
 		    "PSNs:", number(psns, "next"), number(psns, "expected"),
 		    number(psns, "oldest_unacknowledged") == number(psns, "next") ?
 			    "" :
-			    phrase_of(", no ACK from %lld on",
-				      number(psns, "oldest_unacknowledged"))
+			    phrase_of("; %lld not ACKed", (number(psns, "next") -
+							   number(psns, "oldest_unacknowledged")) &
+								  PSN_MASK)
 				    .text);
 	if (number(retries, "limit") || number(retries, "rnr_limit"))
 		put(view, 4, PLAIN, "%-14s %lld of %lld; after RNR, %s",

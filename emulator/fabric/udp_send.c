@@ -110,6 +110,8 @@ void udp_flush(struct link *link)
 	struct mmsghdr messages[UDP_BATCH_MESSAGES];
 	struct outgoing outgoing[UDP_BATCH_MESSAGES];
 
+	if (!udp->sender)
+		return;
 	for (uint32_t i = 0; i < udp->train_count; i++)
 		messages[i].msg_hdr = describe(udp, &udp->trains[i], &outgoing[i]);
 

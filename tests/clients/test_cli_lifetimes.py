@@ -1,4 +1,4 @@
-"""An emulator lives for as long as it is needed, whatever happens to the command that started it."""
+"""An emulator lives as long as it is needed, whatever becomes of the command that started it."""
 
 import signal
 

@@ -54,7 +54,8 @@ class Status(TestCase):
         self.waiting_server()
         pid = self.waiting_server()
         self.assertEqual(len(self.snapshot()["processes"]), 2)
-        self.assertEqual([each["pid"] for each in self.snapshot(f"--pid {pid}")["processes"]], [pid])
+        [process] = self.snapshot(f"--pid {pid}")["processes"]
+        self.assertEqual(process["pid"], pid)
 
     def test_it_shows_rdma_cm_ids(self):
         self.host.emulator().hold().start("rping -s -a 127.0.0.1 -p 7000")
@@ -127,6 +128,7 @@ class Records(TestCase):
         give_to_user(pipe)
         self.addCleanup(os.close, os.open(pipe, os.O_RDONLY | os.O_NONBLOCK))
         said = self.record("--pcap pipe", PING_PONG + " -s 1048576 -n 40")
-        packets, unwritten = re.search(r"(\d+) packets were left out and (\d+) bytes", said).groups()
+        losses = re.search(r"(\d+) packets were left out and (\d+) bytes", said)
+        packets, unwritten = losses.groups()
         self.assertGreater(int(packets), 0)
         self.assertGreater(int(unwritten), 60 << 20)

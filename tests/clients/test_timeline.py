@@ -26,7 +26,7 @@ class Timeline(TestCase):
 
     def test_a_lost_packet_leads_to_its_retry(self):
         page = self.lossy_page()
-        self.assertEqual(page.texts("#lanes b"), ["Application", "HCA", "Wire", "HCA", "Application"])
+        self.assertEqual(page.texts("#lanes b"), "Application HCA Wire HCA Application".split())
         page.click(".row", "lost")
         heading, details = page.texts("aside h2")[0], page.texts("aside")[0]
         self.assertRegex(heading, r"^SEND_MIDDLE PSN \d+$")
