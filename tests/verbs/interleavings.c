@@ -1,10 +1,12 @@
 /* Things that one thread does, which must not harm what another is doing. */
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
 #include "fixture/fixture.h"
+#include "softhca/util.h"
 
 static atomic_bool is_done;
 
@@ -90,4 +92,49 @@ TEST(a_command_does_not_wait_for_gigabytes_that_were_posted_before_it)
 	struct ibv_wc completions[8];
 	assert_int_equal(ibv_poll_cq(a->cq, 8, completions), 8);
 	assert_int_equal(completions[7].status, IBV_WC_WR_FLUSH_ERR);
+}
+
+static void *count_gaps(void *channel)
+{
+	struct pollfd events = { ((struct ibv_comp_channel *)channel)->fd, POLLIN, 0 };
+	uintptr_t gaps = 0;
+
+	while (!is_done) {
+		gaps += !poll(&events, 1, 0);
+		sched_yield();
+	}
+	return (void *)gaps;
+}
+
+static void raise_event_on_new_cq(struct side *side)
+{
+	use_cq(side, 1);
+	use_qp(side, IBV_QPT_RC);
+	move_to(side, IBV_QPS_ERR);
+	assert_int_equal(ibv_req_notify_cq(side->cq, 0), 0);
+	post_receive(side, 8);
+	catch_up(side);
+}
+
+TEST(destroying_a_cq_whose_events_were_read_never_hides_anothers_event)
+{
+	struct ibv_cq *spent[100];
+	pthread_t thread;
+	void *unused, *gaps;
+
+	for (size_t i = 0; i < ARRAY_SIZE(spent); i++) {
+		raise_event_on_new_cq(a);
+		assert_int_equal(ibv_get_cq_event(a->channel, &spent[i], &unused), 0);
+		ibv_ack_cq_events(spent[i], 1);
+		release(a->qp);
+	}
+	raise_event_on_new_cq(a);
+
+	is_done = false;
+	assert_int_equal(pthread_create(&thread, NULL, count_gaps, a->channel), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(spent); i++)
+		release(spent[i]);
+	is_done = true;
+	assert_int_equal(pthread_join(thread, &gaps), 0);
+	assert_null(gaps);
 }

@@ -141,3 +141,14 @@ TEST(command_does_not_overtake_a_posted_send)
 	expect(b, IBV_WC_SUCCESS);
 	assert_copied(b->buffer, a->buffer, 100);
 }
+
+TEST(a_qp_that_asks_for_no_inline_data_gets_the_room_of_its_sges)
+{
+	a->init.cap.max_inline_data = 0;
+	a->init.cap.max_send_sge = 1;
+	connect_sides(a, b, IBV_QPT_RC);
+	assert_int_equal(query_qp(a).cap.max_inline_data, 16);
+	prepare(a, IBV_WR_RDMA_WRITE, 16)->send_flags |= IBV_SEND_INLINE;
+	submit_and_expect(a, IBV_WC_SUCCESS);
+	assert_copied(b->buffer, a->buffer, 16);
+}
