@@ -242,6 +242,13 @@ bool attachment_count_calls(const struct attachment *attachment, uint32_t index,
 	return true;
 }
 
+/* An emulator that was killed has left its folder, and no later run looks for a private one's. */
+static void remove_if_abandoned(struct folder *folder)
+{
+	if (folder_is_private(folder->path) && !folder_claim(folder))
+		folder_remove(folder);
+}
+
 void attachment_close(struct attachment *attachment)
 {
 	struct softhca_command command = { .opcode = SOFTHCA_DETACH, .room = { 0 } };
@@ -259,6 +266,7 @@ void attachment_close(struct attachment *attachment)
 			poll(&end, 1, (int)(PATIENCE_NS / NS_PER_MS));
 		if (attachment->spawned)
 			waitpid(attachment->spawned, NULL, 0);
+		remove_if_abandoned(&attachment->folder);
 	}
 	if (end.fd >= 0)
 		close(end.fd);

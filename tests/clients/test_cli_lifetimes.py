@@ -1,5 +1,6 @@
 """An emulator lives as long as it is needed, whatever becomes of the command that started it."""
 
+import os
 import signal
 
 from harness import TestCase, wait_until
@@ -14,6 +15,13 @@ class Lifetimes(TestCase):
     def test_a_timeout_lets_an_inner_runs_emulator_clean_up(self):
         self.host.emulator("--timeout 1").run("softhca run --isolated -- sleep 600", status=124)
         wait_until(lambda: not any(self.runtime.iterdir()), "the folders to go")
+
+    def test_a_private_emulator_that_is_killed_leaves_no_folder(self):
+        run = self.host.emulator("--isolated").start(["sh", "-c", "echo $$; exec cat"])
+        [emulator] = set(living_children(run.wait_for_output("\n").pid)) - {int(run.out)}
+        os.kill(emulator, signal.SIGKILL)
+        run.wait_for_output("the emulator has ended").finish()
+        self.assertEqual(list(self.runtime.iterdir()), [])
 
     def test_env_outlasts_pipelines_and_wrappers(self):
         for shell in "bash", "dash":
