@@ -6,7 +6,7 @@
 
 struct ibv_ah *ah_create(struct ibv_pd *pd, struct ibv_ah_attr *attributes)
 {
-	struct softhca_command command = command_for(SOFTHCA_CREATE_AH, pd->handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_CREATE_AH, pd->handle);
 	struct softhca_reply reply;
 	struct ibv_ah *ah = calloc(1, sizeof(*ah));
 

@@ -74,7 +74,7 @@ static void admit_emulator(int fd)
 
 static int say_hello(int fd)
 {
-	struct softhca_command command = command_for(SOFTHCA_HELLO, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_HELLO, 0);
 	struct softhca_reply reply;
 	int memory_fd = open("/proc/thread-self/mem", O_RDWR | O_CLOEXEC);
 

@@ -11,9 +11,3 @@ void connection_init(void);
 /* As softhca_call(). */
 int connection_call(const struct softhca_command *command, int fd_out, struct softhca_reply *reply,
 		    int *fd_in);
-
-/* A command whose unused bytes are all zero. */
-static inline struct softhca_command command_for(enum softhca_opcode opcode, uint32_t handle)
-{
-	return (struct softhca_command){ .opcode = opcode, .handle = handle, .room = { 0 } };
-}

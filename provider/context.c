@@ -30,7 +30,7 @@ int context_call(struct ibv_context *verbs, struct softhca_command *command,
 int context_destroy(struct ibv_context *verbs, uint32_t handle,
 		    struct softhca_events_read *events_read)
 {
-	struct softhca_command command = command_for(SOFTHCA_DESTROY, handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_DESTROY, handle);
 	struct softhca_reply reply;
 	int error = context_call(verbs, &command, &reply);
 
@@ -41,7 +41,7 @@ int context_destroy(struct ibv_context *verbs, uint32_t handle,
 
 int context_count_call(struct ibv_context *verbs, enum softhca_local_call call)
 {
-	struct softhca_command command = command_for(SOFTHCA_COUNT_CALL, call);
+	struct softhca_command command = softhca_command_for(SOFTHCA_COUNT_CALL, call);
 	struct softhca_reply reply;
 
 	return context_call(verbs, &command, &reply);
@@ -78,7 +78,7 @@ void context_await_acknowledgements(struct ibv_context *verbs, pthread_mutex_t *
 
 static void map_arena(struct context *context, uint32_t index)
 {
-	struct softhca_command command = command_for(SOFTHCA_MAP_ARENA, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_MAP_ARENA, 0);
 	struct softhca_reply reply;
 	int fd;
 
@@ -141,7 +141,7 @@ void context_ring_doorbell(struct context *context, uint32_t bit)
 static int attach(struct context *context)
 {
 	struct ibv_context *verbs = &context->verbs.context;
-	struct softhca_command command = command_for(SOFTHCA_OPEN_CONTEXT, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_OPEN_CONTEXT, 0);
 	struct softhca_reply reply;
 
 	snprintf(command.device_name, sizeof(command.device_name), "%s", verbs->device->name);
@@ -183,8 +183,8 @@ struct verbs_context *context_open(struct ibv_device *device, int command_fd,
 void context_close(struct ibv_context *verbs)
 {
 	struct context *context = to_context(verbs);
-	struct softhca_command announcement = command_for(SOFTHCA_ANNOUNCE_CLOSE, 0);
-	struct softhca_command command = command_for(SOFTHCA_CLOSE_CONTEXT, 0);
+	struct softhca_command announcement = softhca_command_for(SOFTHCA_ANNOUNCE_CLOSE, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_CLOSE_CONTEXT, 0);
 	struct softhca_reply reply;
 
 	/* Closing the socket would do. The command makes sure that no data lands after the return.

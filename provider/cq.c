@@ -8,7 +8,7 @@
 struct ibv_cq *cq_create(struct ibv_context *context, int capacity,
 			 struct ibv_comp_channel *channel, int vector)
 {
-	struct softhca_command command = command_for(SOFTHCA_CREATE_CQ, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_CREATE_CQ, 0);
 	struct softhca_reply reply;
 
 	if (vector < 0 || vector >= context->num_comp_vectors ||
@@ -38,7 +38,7 @@ struct ibv_cq *cq_create(struct ibv_context *context, int capacity,
 
 int cq_resize(struct ibv_cq *verbs, int capacity)
 {
-	struct softhca_command command = command_for(SOFTHCA_RESIZE_CQ, verbs->handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_RESIZE_CQ, verbs->handle);
 	struct softhca_reply reply;
 	struct cq *cq = to_cq(verbs);
 
@@ -157,7 +157,7 @@ int cq_arm(struct ibv_cq *verbs, int solicited_only)
 	if (!is_lenient || atomic_load(&header->head) == softhca_arm_head(word))
 		return 0;
 
-	struct softhca_command command = command_for(SOFTHCA_CHECK_ARMING, verbs->handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_CHECK_ARMING, verbs->handle);
 	struct softhca_reply reply;
 	return result_of(context_call(verbs->context, &command, &reply));
 }

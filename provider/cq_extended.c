@@ -3,7 +3,7 @@
 
 #include "cq.h"
 #include "pd.h"
-#include "query.h"
+#include "softhca/clock.h"
 
 #define KNOWN_MASK (IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)
 #define KNOWN_FIELDS                                                             \

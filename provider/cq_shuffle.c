@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "cq.h"
-#include "query.h"
+#include "softhca/clock.h"
 
 #define LONGEST_WAIT_NS (50 * NS_PER_MS)
 #define PAUSE_NS (50 * NS_PER_US)

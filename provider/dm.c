@@ -50,7 +50,7 @@ static int copy_out(void *to, struct ibv_dm *verbs, uint64_t offset_bytes, size_
 
 struct ibv_dm *dm_alloc(struct ibv_context *context, struct ibv_alloc_dm_attr *attributes)
 {
-	struct softhca_command command = command_for(SOFTHCA_ALLOC_DM, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_ALLOC_DM, 0);
 	struct softhca_reply reply;
 
 	if (attributes->comp_mask)

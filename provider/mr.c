@@ -22,7 +22,7 @@ static int submit(struct ibv_pd *pd, struct softhca_command *command, struct sof
 
 struct ibv_mr *mr_create(struct ibv_pd *pd, struct softhca_reg_mr request)
 {
-	struct softhca_command command = command_for(SOFTHCA_REG_MR, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_REG_MR, 0);
 	struct softhca_reply reply;
 	struct mr *mr = calloc(1, sizeof(*mr));
 
@@ -64,7 +64,7 @@ int mr_reregister(struct abi_mr *abi, int changes, struct ibv_pd *pd, void *addr
 		  size_t length_bytes, int access)
 {
 	struct mr *mr = container_of(abi, struct mr, abi);
-	struct softhca_command command = command_for(SOFTHCA_REREG_MR, abi->verbs.handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_REREG_MR, abi->verbs.handle);
 	struct softhca_reply reply;
 
 	if (!(changes & IBV_REREG_MR_CHANGE_PD))
@@ -109,7 +109,7 @@ static int prefetch(uint64_t address, uint64_t length_bytes, bool for_writing)
 int mr_advise(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
 	      struct ibv_sge *ranges, uint32_t range_count)
 {
-	struct softhca_command command = command_for(SOFTHCA_ADVISE_MR, pd->handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_ADVISE_MR, pd->handle);
 	struct softhca_reply reply;
 	int error = 0;
 

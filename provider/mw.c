@@ -7,7 +7,7 @@
 
 struct ibv_mw *mw_alloc(struct ibv_pd *pd, enum ibv_mw_type type)
 {
-	struct softhca_command command = command_for(SOFTHCA_ALLOC_MW, pd->handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_ALLOC_MW, pd->handle);
 	struct softhca_reply reply;
 	struct ibv_mw *mw = calloc(1, sizeof(*mw));
 

@@ -16,7 +16,7 @@ void pd_unuse(struct ibv_pd *verbs)
 
 struct ibv_pd *pd_alloc(struct ibv_context *context)
 {
-	struct softhca_command command = command_for(SOFTHCA_ALLOC_PD, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_ALLOC_PD, 0);
 	struct softhca_reply reply;
 	struct pd *pd = calloc(1, sizeof(*pd));
 	int error = pd ? context_call(context, &command, &reply) : ENOMEM;

@@ -74,7 +74,7 @@ static struct ibv_qp choose_objects(struct ibv_context *context,
 struct ibv_qp *qp_create_extended(struct ibv_context *context,
 				  struct ibv_qp_init_attr_ex *attributes)
 {
-	struct softhca_command command = command_for(SOFTHCA_CREATE_QP, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_CREATE_QP, 0);
 	struct ibv_qp chosen = choose_objects(context, attributes);
 	uint32_t mask = attributes->comp_mask;
 
@@ -144,7 +144,7 @@ struct ibv_qp *qp_open(struct ibv_context *context, struct ibv_qp_open_attr *att
 		return fail_with(ENOMEM, NULL);
 
 	struct softhca_command command =
-		command_for(SOFTHCA_OPEN_QP, xrcd_handle(context, attributes->xrcd));
+		softhca_command_for(SOFTHCA_OPEN_QP, xrcd_handle(context, attributes->xrcd));
 	command.qpn = attributes->qp_num;
 	qp->abi.verbs.context = context;
 	qp->abi.verbs.qp_type = IBV_QPT_XRC_RECV;
@@ -190,7 +190,7 @@ static int call_and_purge(struct ibv_qp *verbs, struct softhca_command *command,
 
 int qp_modify(struct ibv_qp *verbs, struct ibv_qp_attr *attributes, int mask)
 {
-	struct softhca_command command = command_for(SOFTHCA_MODIFY_QP, verbs->handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_MODIFY_QP, verbs->handle);
 	struct softhca_reply reply;
 	command.modify_qp.mask = (uint32_t)mask;
 	softhca_copy_qp_attributes(&command.modify_qp.attributes, attributes, (uint32_t)mask);
@@ -203,7 +203,7 @@ int qp_modify(struct ibv_qp *verbs, struct ibv_qp_attr *attributes, int mask)
 int qp_query(struct ibv_qp *verbs, struct ibv_qp_attr *attributes, int mask,
 	     struct ibv_qp_init_attr *initial)
 {
-	struct softhca_command command = command_for(SOFTHCA_QUERY_QP, verbs->handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_QUERY_QP, verbs->handle);
 	struct softhca_reply reply;
 	int error = context_call(verbs->context, &command, &reply);
 	if (error)
@@ -225,7 +225,7 @@ int qp_query(struct ibv_qp *verbs, struct ibv_qp_attr *attributes, int mask,
 static int change_group(enum softhca_opcode opcode, struct ibv_qp *verbs, const union ibv_gid *gid,
 			uint16_t lid)
 {
-	struct softhca_command command = command_for(opcode, verbs->handle);
+	struct softhca_command command = softhca_command_for(opcode, verbs->handle);
 	struct softhca_reply reply;
 
 	command.group.gid = *gid;
@@ -245,7 +245,7 @@ int qp_detach_group(struct ibv_qp *verbs, const union ibv_gid *gid, uint16_t lid
 
 int qp_destroy(struct ibv_qp *verbs)
 {
-	struct softhca_command command = command_for(SOFTHCA_DESTROY, verbs->handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_DESTROY, verbs->handle);
 	struct softhca_reply reply;
 	struct qp *qp = to_qp(verbs);
 	int error = call_and_purge(verbs, &command, &reply);

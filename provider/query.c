@@ -1,6 +1,6 @@
 #include "query.h"
 
-#include <time.h>
+#include "softhca/clock.h"
 
 #define CLOCK_KHZ 1000000
 
@@ -11,7 +11,7 @@
 int query_device(struct ibv_context *verbs, const struct ibv_query_device_ex_input *input,
 		 struct ibv_device_attr_ex *attributes, size_t size_bytes)
 {
-	struct softhca_command command = command_for(SOFTHCA_QUERY_DEVICE, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_QUERY_DEVICE, 0);
 	struct softhca_reply reply;
 	int error = input && input->comp_mask ? EINVAL : context_call(verbs, &command, &reply);
 	if (error)
@@ -35,7 +35,7 @@ int query_device(struct ibv_context *verbs, const struct ibv_query_device_ex_inp
 
 int query_port(struct ibv_context *verbs, uint8_t port, struct ibv_port_attr *attributes)
 {
-	struct softhca_command command = command_for(SOFTHCA_QUERY_PORT, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_QUERY_PORT, 0);
 	struct softhca_reply reply;
 
 	command.port = port;
@@ -43,14 +43,6 @@ int query_port(struct ibv_context *verbs, uint8_t port, struct ibv_port_attr *at
 	if (!error)
 		*attributes = reply.port;
 	return result_of(error);
-}
-
-uint64_t clock_now_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
 /* As on ConnectX, the raw count of ticks is all in tv_nsec. */

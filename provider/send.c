@@ -114,7 +114,8 @@ int send_set_bind(struct softhca_send_wqe *wqe, const struct ibv_mw *mw, uint32_
 /* Lets the checker see the buffers as they are now. */
 static void announce(struct qp *qp, uint32_t first, uint32_t end)
 {
-	struct softhca_command command = command_for(SOFTHCA_ANNOUNCE_POST, qp->abi.verbs.handle);
+	struct softhca_command command =
+		softhca_command_for(SOFTHCA_ANNOUNCE_POST, qp->abi.verbs.handle);
 	struct softhca_reply reply;
 
 	command.posted.first = first;

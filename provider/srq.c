@@ -35,7 +35,7 @@ static int describe(struct ibv_context *context, const struct ibv_srq_init_attr_
 struct ibv_srq *srq_create_extended(struct ibv_context *context,
 				    struct ibv_srq_init_attr_ex *attributes)
 {
-	struct softhca_command command = command_for(SOFTHCA_CREATE_SRQ, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_CREATE_SRQ, 0);
 	struct softhca_reply reply;
 	struct srq *srq = calloc(1, sizeof(*srq));
 
@@ -78,7 +78,7 @@ struct ibv_srq *srq_create(struct ibv_pd *pd, struct ibv_srq_init_attr *attribut
 
 int srq_modify(struct ibv_srq *verbs, struct ibv_srq_attr *attributes, int mask)
 {
-	struct softhca_command command = command_for(SOFTHCA_MODIFY_SRQ, verbs->handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_MODIFY_SRQ, verbs->handle);
 	struct softhca_reply reply;
 	struct work_queue *queue = &to_srq(verbs)->queue;
 
@@ -98,7 +98,7 @@ int srq_modify(struct ibv_srq *verbs, struct ibv_srq_attr *attributes, int mask)
 
 int srq_query(struct ibv_srq *verbs, struct ibv_srq_attr *attributes)
 {
-	struct softhca_command command = command_for(SOFTHCA_QUERY_SRQ, verbs->handle);
+	struct softhca_command command = softhca_command_for(SOFTHCA_QUERY_SRQ, verbs->handle);
 	struct softhca_reply reply;
 	int error = context_call(verbs->context, &command, &reply);
 

@@ -37,7 +37,7 @@ static void release(struct xrcd *xrcd)
 
 struct ibv_xrcd *xrcd_open(struct ibv_context *context, struct ibv_xrcd_init_attr *attributes)
 {
-	struct softhca_command command = command_for(SOFTHCA_OPEN_XRCD, 0);
+	struct softhca_command command = softhca_command_for(SOFTHCA_OPEN_XRCD, 0);
 	struct softhca_reply reply;
 
 	if (attributes->comp_mask != (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS))

@@ -107,7 +107,7 @@ static enum attempt spawn(const struct options *options, struct attachment *atta
 static enum attempt introduce(const struct options *options, struct attachment *attachment,
 			      pid_t shell)
 {
-	struct softhca_command command = { .opcode = SOFTHCA_ATTACH, .room = { 0 } };
+	struct softhca_command command = softhca_command_for(SOFTHCA_ATTACH, 0);
 	struct softhca_reply reply;
 
 	command.attach = options->run;
@@ -212,7 +212,7 @@ bool attachment_join(const struct options *options, struct attachment *attachmen
 int attachment_next_finding(struct attachment *attachment, bool program_has_ended,
 			    struct softhca_finding *finding)
 {
-	struct softhca_command command = { .opcode = SOFTHCA_NEXT_FINDING, .room = { 0 } };
+	struct softhca_command command = softhca_command_for(SOFTHCA_NEXT_FINDING, 0);
 	union softhca_message message;
 	int fd;
 
@@ -231,9 +231,7 @@ int attachment_next_finding(struct attachment *attachment, bool program_has_ende
 bool attachment_count_calls(const struct attachment *attachment, uint32_t index,
 			    struct softhca_failing_call *calls)
 {
-	struct softhca_command command = { .opcode = SOFTHCA_REPORT_CALLS,
-					   .handle = index,
-					   .room = { 0 } };
+	struct softhca_command command = softhca_command_for(SOFTHCA_REPORT_CALLS, index);
 	struct softhca_reply reply;
 
 	if (softhca_call(attachment->connection, &command, -1, &reply, NULL))
@@ -251,7 +249,7 @@ static void remove_if_abandoned(struct folder *folder)
 
 void attachment_close(struct attachment *attachment)
 {
-	struct softhca_command command = { .opcode = SOFTHCA_DETACH, .room = { 0 } };
+	struct softhca_command command = softhca_command_for(SOFTHCA_DETACH, 0);
 	struct softhca_reply reply;
 	union softhca_message message;
 	int fd;

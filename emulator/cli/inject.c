@@ -36,7 +36,7 @@ static bool find_incident(const struct options *options, struct softhca_inject *
 
 static bool inject_event(const struct options *options)
 {
-	struct softhca_command command = { .opcode = SOFTHCA_INJECT, .room = { 0 } };
+	struct softhca_command command = softhca_command_for(SOFTHCA_INJECT, 0);
 	struct softhca_reply reply;
 	struct attachment attachment;
 
@@ -75,9 +75,7 @@ static bool parse_faults(const struct options *options, struct fault_list *list)
 static int send_fault(const struct attachment *attachment, uint32_t count_after,
 		      const struct fault *fault, struct softhca_reply *reply)
 {
-	struct softhca_command command = { .opcode = SOFTHCA_INJECT_FAULT,
-					   .handle = count_after,
-					   .room = { 0 } };
+	struct softhca_command command = softhca_command_for(SOFTHCA_INJECT_FAULT, count_after);
 
 	memcpy(command.room, fault, sizeof(*fault));
 	return softhca_call(attachment->connection, &command, -1, reply, NULL);

@@ -12,7 +12,7 @@
 
 json_t *status_fetch(const struct attachment *attachment, uint32_t pid, uint32_t qpn)
 {
-	struct softhca_command command = { .opcode = SOFTHCA_SNAPSHOT, .room = { 0 } };
+	struct softhca_command command = softhca_command_for(SOFTHCA_SNAPSHOT, 0);
 	struct softhca_reply reply;
 	int fd = -1;
 

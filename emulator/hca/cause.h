@@ -57,7 +57,6 @@ enum cause {
 	CAUSE_PKEY,
 	CAUSE_QKEY,
 	CAUSE_PSN_AHEAD,
-	CAUSE_PSN_BEHIND,
 	CAUSE_STALE_RESPONSE,
 	CAUSE_CM_BACKLOG,    /* a connection request, while too many wait */
 	CAUSE_CM_UNEXPECTED, /* a CM message that fits no connection, or not its state */

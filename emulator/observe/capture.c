@@ -1,8 +1,8 @@
 #include "observe/capture.h"
 
 #include <net/ethernet.h>
-#include <time.h>
 
+#include "softhca/clock.h"
 #include "wire/bytes.h"
 #include "wire/datagram.h"
 
@@ -73,10 +73,7 @@ static void observe(struct observer *observer, const struct observation *observa
 	size_t options_bytes =
 		comment[0] ? sizeof(comment_option) + roundup(strlen(comment), 4) + 4 : 0;
 	uint64_t padding = 0;
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	uint64_t time_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+	uint64_t time_ns = clock_now_ns(CLOCK_REALTIME);
 	struct packet_header block = {
 		.type = BLOCK_PACKET,
 		.size_bytes = sizeof(block) + roundup(frame_bytes, 4) + options_bytes +

@@ -134,9 +134,7 @@ static void tell_verb(const struct observation *observation, struct story_step *
 	const struct object *object = observation->object;
 
 	step->text = phrase_of("%s", observation->name);
-	if (object && object->kind == OBJECT_QP)
-		step->qpn = ((const struct qp_handle *)object)->qp->qpn;
-	else if (object)
+	if (object && object->kind != OBJECT_QP)
 		step->text = phrase_of("%s: %s", step->text.text, phrase_for_object(object).text);
 	if (object && object->kind == OBJECT_MR)
 		step->text = phrase_of("%s, rkey 0x%x, %" PRIu64 " bytes", step->text.text,
@@ -253,8 +251,6 @@ static void tell_async_event(const struct observation *observation, struct story
 {
 	const struct object *object = observation->object;
 
-	if (object && object->kind == OBJECT_QP)
-		step->qpn = ((const struct qp_handle *)object)->qp->qpn;
 	step->text = phrase_of("%s on %s", glossary_events[observation->found].name,
 			       object ? phrase_for_object(object).text : observation->device->name);
 }
@@ -282,10 +278,7 @@ static void tell_notice(const struct observation *observation, struct story_step
 		[SOFTHCA_NOTICE_SQ_FULL_UNSIGNALED] = "ibv_post_send failed with ENOMEM",
 		[SOFTHCA_NOTICE_RQ_FULL] = "posting a receive failed with ENOMEM",
 	};
-	const struct object *object = observation->object;
 
-	if (object && object->kind == OBJECT_QP)
-		step->qpn = ((const struct qp_handle *)object)->qp->qpn;
 	step->text = phrase_of("%s", words[observation->notice->kind] ?:
 					     "a destroy waits for events to be acknowledged");
 }
@@ -344,6 +337,15 @@ static const struct process *process_of(const struct observation *observation)
 	return observation->object ? observation->object->creator : NULL;
 }
 
+static uint32_t qpn_of(const struct observation *observation)
+{
+	const struct object *object = observation->object;
+
+	if (object && object->kind == OBJECT_QP)
+		return ((const struct qp_handle *)object)->qp->qpn;
+	return observation->qp ? observation->qp->qpn : 0;
+}
+
 bool story_tell(struct hca *hca, enum story_level level, const struct observation *observation,
 		struct story_step *step)
 {
@@ -358,7 +360,7 @@ bool story_tell(struct hca *hca, enum story_level level, const struct observatio
 
 	*step = (struct story_step){ .kind = tellers[kind].kind,
 				     .process = process_of(observation),
-				     .qpn = observation->qp ? observation->qp->qpn : 0,
+				     .qpn = qpn_of(observation),
 				     .is_trouble = tellers[kind].is_trouble };
 	tellers[kind].tell(observation, step);
 	return true;

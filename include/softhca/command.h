@@ -216,6 +216,13 @@ struct softhca_command {
 };
 static_assert(sizeof(struct softhca_command) == 512, "shared layout");
 
+/* A command whose unused bytes are all zero. */
+static inline struct softhca_command softhca_command_for(enum softhca_opcode opcode,
+							 uint32_t handle)
+{
+	return (struct softhca_command){ .opcode = opcode, .handle = handle, .room = { 0 } };
+}
+
 enum softhca_message_kind {
 	SOFTHCA_MESSAGE_REPLY,
 	SOFTHCA_MESSAGE_TEXT,  /* unasked for; to be shown on stderr */

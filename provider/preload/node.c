@@ -73,9 +73,8 @@ static int run_verbs_command(const void *bytes, size_t size_bytes)
 	if (command.header.command != IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL)
 		return EOPNOTSUPP;
 
-	struct softhca_command question = { .opcode = SOFTHCA_COUNT_CALL,
-					    .handle = SOFTHCA_CALL_CREATE_COMP_CHANNEL,
-					    .room = { 0 } };
+	struct softhca_command question =
+		softhca_command_for(SOFTHCA_COUNT_CALL, SOFTHCA_CALL_CREATE_COMP_CHANNEL);
 	struct softhca_reply reply;
 	question.run = preload_run();
 

@@ -23,7 +23,7 @@ static int call(const struct softhca_command *command, int fd, struct softhca_re
 
 int rdma_cm_open_channel(int writing_end)
 {
-	struct softhca_command command = { .opcode = SOFTHCA_OPEN_CM_CHANNEL, .room = { 0 } };
+	struct softhca_command command = softhca_command_for(SOFTHCA_OPEN_CM_CHANNEL, 0);
 	struct softhca_reply reply;
 
 	return call(&command, writing_end, &reply);
@@ -140,7 +140,7 @@ static bool succeeds_without_emulator(const struct softhca_cm_call *request)
 
 int rdma_cm_run_command(int fd, uint64_t inode, const void *bytes, size_t size_bytes)
 {
-	struct softhca_command command = { .opcode = SOFTHCA_CM_CALL, .room = { 0 } };
+	struct softhca_command command = softhca_command_for(SOFTHCA_CM_CALL, 0);
 	struct softhca_cm_call *request = &command.cm;
 	struct softhca_reply reply = { .room = { 0 } };
 

@@ -80,7 +80,7 @@ int preload_call(const struct softhca_command *command, int fd, struct softhca_r
 /* Out of line, so that other paths don't need its stack. */
 static __attribute__((noinline)) void refresh_counters(void)
 {
-	struct softhca_command command = { .opcode = SOFTHCA_REFRESH_COUNTERS, .room = { 0 } };
+	struct softhca_command command = softhca_command_for(SOFTHCA_REFRESH_COUNTERS, 0);
 	struct softhca_reply reply;
 	int saved_errno = errno;
 
