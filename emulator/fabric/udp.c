@@ -208,6 +208,11 @@ int udp_create(struct fabric *fabric, struct ev_loop *loop, uint16_t port, struc
 	return 0;
 }
 
+uint64_t udp_moved_bytes(const struct udp *udp)
+{
+	return udp->moved_bytes;
+}
+
 void udp_destroy(struct udp *udp)
 {
 	struct udp_socket *next;

@@ -21,5 +21,8 @@ int udp_listen(struct udp *udp, struct device *device, const struct device_addre
 /* How many of the callbacks that the event loop is about to make are for these sockets. */
 uint32_t udp_pending_callbacks(const struct udp *udp);
 
+/* All the payload of the datagrams that were sent and received. */
+uint64_t udp_moved_bytes(const struct udp *udp);
+
 /* Reads the sockets that were busy last, without asking the event loop. Says if any packet came. */
 bool udp_poll(struct udp *udp);

@@ -130,6 +130,7 @@ void udp_flush(struct link *link)
 			report(udp, &udp->trains[next++], errno);
 		}
 	}
+	udp->moved_bytes += udp->send_used_bytes;
 	udp->train_count = 0;
 	udp->send_used_bytes = 0;
 }

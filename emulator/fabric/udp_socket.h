@@ -51,6 +51,7 @@ struct udp {
 	struct ev_loop *loop;
 	uint16_t port;
 	LIST_HEAD(, udp_socket) sockets;
+	uint64_t moved_bytes;
 
 	struct udp_socket *busy[2]; /* the last two that received anything, or NULL */
 

@@ -3,6 +3,7 @@
  * turns. When pacing.h says so, it notes in each doorbell that it sleeps, and blocks, using no CPU
  * until a socket or a timer wakes it.
  */
+#include "host/crowding.h"
 #include "host/emulator.h"
 #include "host/pacing.h"
 #include "transport/transport.h"
@@ -16,6 +17,7 @@ struct engine {
 	struct emulator *emulator;
 	ev_timer alarm;
 	struct pacing pacing;
+	struct crowding crowding;
 	uint64_t last_command_ns;
 	uint64_t last_look_ns;
 };
@@ -122,6 +124,15 @@ static void work(struct engine *engine)
 	pacing_note_work(&engine->pacing, ACTIVITY_SENT);
 }
 
+static void avoid_crowding(struct engine *engine)
+{
+	const struct emulator *emulator = engine->emulator;
+
+	if (emulator->udp && crowding_check(&engine->crowding, emulator->hca->now_ns,
+					    udp_moved_bytes(emulator->udp)))
+		pacing_forget(&engine->pacing);
+}
+
 void emulator_run(struct emulator *emulator)
 {
 	struct engine engine = { .emulator = emulator, .pacing.has_network = emulator->udp };
@@ -136,6 +147,7 @@ void emulator_run(struct emulator *emulator)
 		work(&engine);
 		listen_to_world(&engine);
 		work(&engine);
+		avoid_crowding(&engine);
 		if (!transport_is_busy(emulator->hca) && !emulator_leave_if_unused(emulator) &&
 		    !pacing_stay_awake(&engine.pacing) && !deferrals_release(emulator->hca))
 			sleep_until_woken(&engine);

@@ -1,6 +1,7 @@
 #include "host/pacing.h"
 
 #include <sched.h>
+#include <string.h>
 
 #include "host/system.h"
 
@@ -22,6 +23,11 @@ void pacing_note_work(struct pacing *pacing, enum activity activity)
 		pacing->experiences[pacing->latest].failed_holds = 0;
 	pacing->is_holding = false;
 	pacing->activity |= activity;
+}
+
+void pacing_forget(struct pacing *pacing)
+{
+	memset(pacing->experiences, 0, sizeof(pacing->experiences));
 }
 
 /* The peer's turn comes after a request has left, and after the ACK that precedes its answer. */

@@ -46,6 +46,9 @@ struct pacing {
 
 void pacing_note_work(struct pacing *pacing, enum activity activity);
 
+/* What was learned on one CPU doesn't hold on another. */
+void pacing_forget(struct pacing *pacing);
+
 /* Whether work is found by looking for it, rather than by being woken. */
 static inline bool pacing_is_looking(const struct pacing *pacing, uint64_t now_ns)
 {
