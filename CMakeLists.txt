@@ -1,22 +1,27 @@
 cmake_minimum_required(VERSION 3.20)
 project(softhca VERSION 0.1.0 LANGUAGES C DESCRIPTION "An RDMA adapter emulated in user space")
 
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" SOFTHCA_IS_TOP_LEVEL)
+
 option(SOFTHCA_WERROR "Make warnings errors" OFF)
 option(SOFTHCA_TESTS "Build the tests, if CMocka is there" ON)
+option(SOFTHCA_INSTALL "Have cmake --install install softhca" ${SOFTHCA_IS_TOP_LEVEL})
 set(SOFTHCA_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
-  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+if(SOFTHCA_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+  endif()
+else()
+  include(cmake/Subproject.cmake)
 endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Flags.cmake)
-
-# The build tree has the layout of an installed one, so the command works in place.
-set(SOFTHCA_LIBRARY_FOLDER lib/softhca)
+include(cmake/Layout.cmake)
 
 file(GLOB contract CONFIGURE_DEPENDS include/softhca/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${contract})
@@ -31,7 +36,7 @@ configure_file(cmake/version.h.in include/softhca/version.h @ONLY)
 add_subdirectory(provider)
 add_subdirectory(emulator)
 
-if(SOFTHCA_TESTS AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+if(SOFTHCA_TESTS AND SOFTHCA_IS_TOP_LEVEL)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -3,7 +3,7 @@ add_library(softhca_flags INTERFACE)
 target_compile_definitions(softhca_flags INTERFACE _GNU_SOURCE)
 target_include_directories(softhca_flags INTERFACE ${PROJECT_SOURCE_DIR}/include
                                                    ${PROJECT_BINARY_DIR}/include)
-target_include_directories(softhca_flags SYSTEM INTERFACE ${IBVERBS_INCLUDE_DIRS})
+target_include_directories(softhca_flags SYSTEM INTERFACE ${SOFTHCA_IBVERBS_INCLUDE_DIRS})
 # Callbacks have parameters that they don't need, and libev's macros pun its watchers.
 target_compile_options(
   softhca_flags

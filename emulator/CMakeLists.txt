@@ -2,12 +2,12 @@
 file(GLOB core_sources CONFIGURE_DEPENDS wire/*.c hca/*.c transport/*.c cm/*.c)
 add_library(softhca_core STATIC ${core_sources})
 target_include_directories(softhca_core PUBLIC .)
-target_link_libraries(softhca_core PUBLIC softhca_flags softhca_sanitizers PkgConfig::ISAL)
+target_link_libraries(softhca_core PUBLIC softhca_flags softhca_sanitizers PkgConfig::SOFTHCA_ISAL)
 
 file(GLOB emulator_sources CONFIGURE_DEPENDS fabric/*.c observe/*.c observe/check/*.c host/*.c cli/*.c)
 list(FILTER emulator_sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(softhca_emulator STATIC ${emulator_sources})
-target_link_libraries(softhca_emulator PUBLIC softhca_core softhca_ev PkgConfig::JANSSON Threads::Threads)
+target_link_libraries(softhca_emulator PUBLIC softhca_core softhca_ev PkgConfig::SOFTHCA_JANSSON Threads::Threads)
 
 # The timeline's viewer is compiled in, as a list of its bytes.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS observe/timeline.html)
@@ -17,5 +17,5 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/timeline.html.inc CONTENT "$
 
 add_executable(softhca cli/main.c)
 target_link_libraries(softhca PRIVATE softhca_emulator)
-set_target_properties(softhca PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set_target_properties(softhca PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTHCA_COMMAND_OUTPUT})
 add_dependencies(softhca softhca_provider softhca_preload)

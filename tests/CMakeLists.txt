@@ -4,6 +4,10 @@ if(NOT CMOCKA_FOUND)
   return()
 endif()
 
+add_library(PkgConfig::IBVERBS ALIAS PkgConfig::SOFTHCA_IBVERBS)
+add_library(PkgConfig::ISAL ALIAS PkgConfig::SOFTHCA_ISAL)
+add_library(PkgConfig::JANSSON ALIAS PkgConfig::SOFTHCA_JANSSON)
+
 # Each folder holds one kind of test.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})

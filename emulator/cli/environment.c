@@ -20,13 +20,16 @@
 /* The libraries are found from the command's own place, so that the tree can be moved. */
 static bool find_libraries(char folder[PATH_MAX])
 {
-	char program[PATH_MAX], path[2 * PATH_MAX];
+	char program[PATH_MAX], path[2 * PATH_MAX], as_built[2 * PATH_MAX];
 
 	if (!realpath("/proc/self/exe", program))
 		return COMPLAIN("cannot find its own program; mount /proc");
 	*strrchr(program, '/') = '\0';
-	snprintf(path, sizeof(path), "%s/" SOFTHCA_LIBRARY_FOLDER "/" PRELOAD_FILE, program);
-	if (!realpath(path, folder))
+	snprintf(path, sizeof(path), "%s/" SOFTHCA_INSTALLED_LIBRARY_FOLDER "/" PRELOAD_FILE,
+		 program);
+	snprintf(as_built, sizeof(as_built), "%s/" SOFTHCA_LIBRARY_FOLDER "/" PRELOAD_FILE,
+		 program);
+	if (!realpath(path, folder) && !realpath(as_built, folder))
 		return COMPLAIN("%s is missing; build or install softhca again",
 				printable(path).text);
 	*strrchr(folder, '/') = '\0';

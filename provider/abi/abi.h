@@ -1,7 +1,7 @@
 /*
  * What libibverbs shares with its providers but does not publish. No distribution ships that
  * header, so the layouts are declared here. They are the same from rdma-core 36 to 65, except for
- * the table in ops.h. Only this folder knows about versions.
+ * the table in ops.h and the public structs that they embed. Only this folder knows about versions.
  */
 #pragma once
 

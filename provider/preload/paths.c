@@ -7,6 +7,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "abi/release.h"
 #include "preload.h"
 
 #define REDIRECTING(type, name, parameters, ...)                \
@@ -26,7 +27,6 @@
 // clang-format off
 REDIRECTING(FILE *, fopen, (const char *path, const char *mode), path, mode)
 REDIRECTING(FILE *, fopen64, (const char *path, const char *mode), path, mode)
-REDIRECTING(DIR *, opendir, (const char *path), path)
 SCANNING(scandir, dirent)
 SCANNING(scandir64, dirent64)
 REDIRECTING(int, chdir, (const char *path), path)
@@ -48,6 +48,20 @@ REDIRECTING(ssize_t, lgetxattr, (const char *path, const char *name, void *to, s
 REDIRECTING(ssize_t, listxattr, (const char *path, char *to, size_t size), path, to, size)
 REDIRECTING(ssize_t, llistxattr, (const char *path, char *to, size_t size), path, to, size)
 // clang-format on
+
+/* ibv_get_device_list() begins with this folder, and fails if it can't be opened. */
+INTERPOSE(DIR *, opendir, (const char *path))
+{
+	struct path_buffer buffer;
+	const char *redirected = preload_redirect_to_read(path, &buffer);
+
+	if (redirected != path && !strcmp(path, "/sys/class/infiniband_verbs") &&
+	    !abi_release_fits(__builtin_return_address(0))) {
+		errno = ENOSYS;
+		return NULL;
+	}
+	return NEXT(opendir)(redirected);
+}
 
 #define OPEN_BODY(name, ...)                            \
 	struct path_buffer buffer;                      \
