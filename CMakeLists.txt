@@ -35,6 +35,7 @@ configure_file(cmake/version.h.in include/softhca/version.h @ONLY)
 
 add_subdirectory(provider)
 add_subdirectory(emulator)
+add_subdirectory(probe)
 
 if(SOFTHCA_TESTS AND SOFTHCA_IS_TOP_LEVEL)
   enable_testing()

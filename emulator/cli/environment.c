@@ -1,6 +1,5 @@
 #include "cli/environment.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,21 +16,31 @@
 /* AddressSanitizer otherwise insists on being the first library. */
 #define ASAN_ALLOW_PRELOAD "verify_asan_link_order=0"
 
-/* The libraries are found from the command's own place, so that the tree can be moved. */
-static bool find_libraries(char folder[PATH_MAX])
+/* It is found from the command's own place, so that the tree can be moved. */
+bool environment_find_file(const char *name, char path[PATH_MAX])
 {
-	char program[PATH_MAX], path[2 * PATH_MAX], as_built[2 * PATH_MAX];
+	char program[PATH_MAX], installed[2 * PATH_MAX], as_built[2 * PATH_MAX];
 
 	if (!realpath("/proc/self/exe", program))
 		return COMPLAIN("cannot find its own program; mount /proc");
 	*strrchr(program, '/') = '\0';
-	snprintf(path, sizeof(path), "%s/" SOFTHCA_INSTALLED_LIBRARY_FOLDER "/" PRELOAD_FILE,
-		 program);
-	snprintf(as_built, sizeof(as_built), "%s/" SOFTHCA_LIBRARY_FOLDER "/" PRELOAD_FILE,
-		 program);
-	if (!realpath(path, folder) && !realpath(as_built, folder))
+	snprintf(installed, sizeof(installed), "%s/" SOFTHCA_INSTALLED_LIBRARY_FOLDER "/%s",
+		 program, name);
+	snprintf(as_built, sizeof(as_built), "%s/" SOFTHCA_LIBRARY_FOLDER "/%s", program, name);
+	if (!realpath(installed, path) && !realpath(as_built, path))
 		return COMPLAIN("%s is missing; build or install softhca again",
-				printable(path).text);
+				printable(installed).text);
+	return true;
+}
+
+bool environment_find_libraries(char folder[PATH_MAX])
+{
+	char provider[64];
+
+	snprintf(provider, sizeof(provider), PROVIDER_STEM "-rdmav%d.so", SOFTHCA_PRIVATE_ABI);
+	if (!environment_find_file(PRELOAD_FILE, folder) ||
+	    !environment_find_file(provider, folder))
+		return false;
 	*strrchr(folder, '/') = '\0';
 	return true;
 }
@@ -81,7 +90,7 @@ bool environment_compose(const char *folder, uint64_t run, struct environment *e
 
 	environment->count = 0;
 	snprintf(token, sizeof(token), "%llx", (unsigned long long)run);
-	if (find_libraries(libraries) && link_if_unlistable(folder, libraries) &&
+	if (environment_find_libraries(libraries) && link_if_unlistable(folder, libraries) &&
 	    add(environment, SOFTHCA_ENV_FOLDER, strdup(folder)) &&
 	    add(environment, SOFTHCA_ENV_RUN, strdup(token)) &&
 	    add_to_list(environment, "LD_PRELOAD", libraries, PRELOAD_FILE) &&

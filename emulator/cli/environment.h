@@ -1,6 +1,8 @@
 /* The environment variables that put a program on an emulator. */
 #pragma once
 
+#include <limits.h>
+
 #include "softhca/util.h"
 
 #define MAX_VARIABLES 5
@@ -12,6 +14,11 @@ struct environment {
 	} variables[MAX_VARIABLES];
 	uint32_t count;
 };
+
+/* A file that is installed beside the provider. Says what went wrong. */
+bool environment_find_file(const char *name, char path[PATH_MAX]);
+/* The folder that holds the provider and the preload library. Says what went wrong. */
+bool environment_find_libraries(char folder[PATH_MAX]);
 
 /* Each keeps what the variable holds already. `run` may be 0. Says what went wrong. */
 bool environment_compose(const char *folder, uint64_t run, struct environment *environment);

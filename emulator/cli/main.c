@@ -30,6 +30,8 @@ static const struct command_row {
 	  COMMAND_SWEEP, command_sweep },
 	{ "explain", "[CODE...]", "explain a finding, a completion status or an async event",
 	  COMMAND_EXPLAIN, command_explain },
+	{ "doctor", NULL, "check that softhca works here, and say how to mend what doesn't",
+	  COMMAND_DOCTOR, command_doctor },
 };
 
 static int print_help(void)

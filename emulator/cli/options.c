@@ -15,7 +15,7 @@
 #define WITH_PROGRAM (COMMAND_RUN | COMMAND_SWEEP)
 #define EQUIPPING (STARTING | COMMAND_SWEEP)
 #define VISITING (COMMAND_INJECT | COMMAND_STATUS)
-#define SHAPING (EQUIPPING | VISITING)
+#define SHAPING (EQUIPPING | VISITING | COMMAND_DOCTOR)
 
 /* A seed that is chosen should be easy to type. */
 #define SEED_RANGE 1000000
@@ -144,10 +144,10 @@ static bool parse_report(struct options *options, const char *value)
 #define SETS_NOTHING 0, 0
 
 static const struct option_row rows[] = {
-	{ "--isolated", NULL, "a private emulator for this command alone", parse_isolated, STARTING,
-	  SCOPE_CHOICE, SETS_NOTHING },
-	{ "--fabric", "NAME", "share the emulator of that name", parse_fabric, STARTING | VISITING,
-	  SCOPE_CHOICE, SETS_NOTHING },
+	{ "--isolated", NULL, "a private emulator for this command alone", parse_isolated,
+	  STARTING | COMMAND_DOCTOR, SCOPE_CHOICE, SETS_NOTHING },
+	{ "--fabric", "NAME", "share the emulator of that name", parse_fabric,
+	  STARTING | VISITING | COMMAND_DOCTOR, SCOPE_CHOICE, SETS_NOTHING },
 	{ "--address", "IP", "a device that listens on IP; repeat it for more", shape_parse_address,
 	  SHAPING, SCOPE_SHAPE, SETS(shape.addresses) },
 	{ "--port", "PORT", "the UDP port of both ends (4791)", shape_parse_port, SHAPING,

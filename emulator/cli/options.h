@@ -13,6 +13,7 @@ enum command {
 	COMMAND_EXPLAIN = BIT(4),
 	COMMAND_SWEEP = BIT(5),
 	COMMAND_STATUS = BIT(6),
+	COMMAND_DOCTOR = BIT(7),
 };
 
 struct options {

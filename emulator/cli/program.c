@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "cli/environment.h"
+#include "cli/executable.h"
 #include "cli/status.h"
 #include "host/complain.h"
 #include "host/system.h"
@@ -231,6 +232,8 @@ int program_run(struct program *program)
 	if (!environment_compose(program->attachment->folder.path, program->attachment->run,
 				 &environment))
 		return EXIT_SOFTHCA_FAILED;
+	if (!program->is_silenced)
+		executable_warn_if_unservable(program->arguments[0]);
 
 	int status = start_and_wait(program, &environment);
 	environment_free(&environment);
