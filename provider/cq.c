@@ -133,7 +133,11 @@ int cq_poll(struct ibv_cq *verbs, int wanted, struct ibv_wc *completions)
 	return count;
 }
 
-/* Arming for any completion is not undone by arming for solicited ones. */
+/*
+ * Arming for any completion is not undone by arming for solicited ones. The other way round, the
+ * first arming's head stays: the emulator may be about to raise the event that it is owed.
+ * tests/models/arming.pml follows this function step for step.
+ */
 int cq_arm(struct ibv_cq *verbs, int solicited_only)
 {
 	enum softhca_arming arming = solicited_only ? SOFTHCA_ARMED_SOLICITED : SOFTHCA_ARMED_ANY;
@@ -145,16 +149,19 @@ int cq_arm(struct ibv_cq *verbs, int solicited_only)
 		cq_shuffle_delay_arming(cq);
 
 	/* To a lenient CQ, all that is unpolled counts as having come later. */
-	uint64_t word =
-		softhca_arm_word(arming, atomic_load(is_lenient ? &header->tail : &header->head));
+	uint32_t since = atomic_load(is_lenient ? &header->tail : &header->head);
 	uint64_t before = atomic_load(&header->arm);
 
-	while (softhca_arm_kind(before) < arming &&
-	       !atomic_compare_exchange_weak(&header->arm, &before, word))
-		;
+	while (softhca_arm_kind(before) < arming) {
+		uint32_t head = softhca_arm_kind(before) ? softhca_arm_head(before) : since;
+
+		if (atomic_compare_exchange_weak(&header->arm, &before,
+						 softhca_arm_word(arming, head)))
+			break;
+	}
 	/* Pairs with the emulator's fence: either it sees the arming, or the next poll its CQE. */
 	atomic_thread_fence(memory_order_seq_cst);
-	if (!is_lenient || atomic_load(&header->head) == softhca_arm_head(word))
+	if (!is_lenient || atomic_load(&header->head) == since)
 		return 0;
 
 	struct softhca_command command = softhca_command_for(SOFTHCA_CHECK_ARMING, verbs->handle);
