@@ -7,6 +7,7 @@
  *
  * No wake-up is lost, because every access here is sequentially consistent: the provider sets the
  * root and then reads `asleep`; the emulator sets `asleep` and then reads the root.
+ * tests/models/doorbell.pml follows these functions step for step, and must change with them.
  */
 #pragma once
 
