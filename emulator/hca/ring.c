@@ -53,6 +53,19 @@ int ring_resize(struct context *context, struct softhca_ring *ring, uint32_t cap
 	return 0;
 }
 
+/* The block that was freed last is the next to be given out. */
+int ring_find_room(struct context *context, uint64_t size_bytes, struct softhca_location *location)
+{
+	uint64_t most_cqes = round_up_to_power_of_two(limit_table[LIMIT_CQE].highest);
+
+	if (size_bytes > most_cqes * sizeof(struct softhca_cqe))
+		return EINVAL;
+	if (!context->memory->allocate(context->memory, size_bytes, location))
+		return ENOMEM;
+	context->memory->free(context->memory, size_bytes, *location);
+	return 0;
+}
+
 void ring_set_mode(struct softhca_ring *ring, enum softhca_queue_mode mode)
 {
 	if (!ring->header)

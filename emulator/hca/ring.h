@@ -12,6 +12,9 @@ void ring_destroy(struct context *context, struct softhca_ring *ring);
 int ring_resize(struct context *context, struct softhca_ring *ring, uint32_t capacity,
 		uint32_t first, uint32_t end);
 
+/* Where slots of that size would go next. The provider maps that place before it asks to resize. */
+int ring_find_room(struct context *context, uint64_t size_bytes, struct softhca_location *location);
+
 /* The entries that the provider has posted beyond `consumed`. A senseless head counts as none. */
 static inline uint32_t ring_waiting(const struct softhca_ring *ring, uint32_t consumed)
 {

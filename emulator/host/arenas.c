@@ -78,6 +78,8 @@ static void free_block(struct shared_memory *memory, size_t size_bytes,
 	uint8_t *block = arenas->list[location.arena].base + location.offset_bytes;
 	size_t block_bytes = (size_t)1 << size_class(size_bytes);
 
+	if (arenas->is_closing)
+		return;
 	if (block_bytes < (size_t)getpagesize() || madvise(block, block_bytes, MADV_REMOVE))
 		memset(block, 0, size_bytes);
 

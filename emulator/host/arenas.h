@@ -26,6 +26,8 @@ struct arenas {
 	struct shared_memory memory;
 	struct arena list[SOFTHCA_MAX_ARENAS];
 	uint32_t count;
+	/* Freed blocks keep their contents: a provider flushes from them if the emulator stops. */
+	bool is_closing;
 	struct free_blocks free[BLOCK_SIZE_CLASSES]; /* by the log2 of their size */
 };
 

@@ -33,6 +33,7 @@ enum softhca_opcode {
 	SOFTHCA_OPEN_CONTEXT, /* sends the async event pipe; gets the doorbell socket */
 	SOFTHCA_CLOSE_CONTEXT,
 	SOFTHCA_MAP_ARENA, /* gets the arena's memfd */
+	SOFTHCA_FIND_ROOM, /* where the next block of that size will lie */
 	SOFTHCA_QUERY_DEVICE,
 	SOFTHCA_QUERY_PORT,
 	SOFTHCA_ALLOC_PD,
@@ -186,6 +187,7 @@ struct softhca_command {
 		struct softhca_cm_call cm;
 		char device_name[SOFTHCA_NAME_BYTES];
 		uint32_t arena;
+		uint64_t block_bytes;
 		uint32_t port;
 		struct softhca_reg_mr mr;
 		struct softhca_advise_mr advise;
@@ -249,6 +251,7 @@ struct softhca_reply {
 			uint32_t habits;
 		} context;
 		uint64_t arena_bytes;
+		struct softhca_location block;
 		struct {
 			struct ibv_device_attr attributes;
 			uint64_t max_dm_bytes;
