@@ -15,8 +15,6 @@
 #include "softhca/socket.h"
 #include "softhca/version.h"
 
-/* How long another command's emulator may take to start, or to leave. */
-#define PATIENCE_NS (30 * NS_PER_S)
 #define FIRST_PAUSE_US 1000
 #define LONGEST_PAUSE_US 50000
 
@@ -69,6 +67,8 @@ static _Noreturn void become_emulator(int connection, bool is_private)
 	if (realpath("/proc/self/exe", program))
 		execl(program, "softhca", "serve", SPAWNED_ARGUMENT, NULL);
 	say("cannot start the emulator: %s", strerror(errno));
+	softhca_send(SPAWNED_FD, &(struct softhca_reply){ .error = ECANCELED },
+		     sizeof(struct softhca_reply), -1);
 	_exit(EXIT_SOFTHCA_FAILED);
 }
 
@@ -101,7 +101,27 @@ static enum attempt spawn(const struct options *options, struct attachment *atta
 	waitpid(pid, &status, 0);
 	if (WIFSIGNALED(status))
 		say("the emulator died as it started: %s", strsignal(WTERMSIG(status)));
-	return answered ? TRY_AGAIN : FAILED;
+	else if (!answered)
+		say("the emulator died as it started; `softhca serve` shows how");
+	return answered && ready.reply.error == EEXIST ? TRY_AGAIN : FAILED;
+}
+
+static bool complain_of_silence(const struct attachment *attachment)
+{
+	return COMPLAIN("the emulator that holds %s doesn't answer; end it, or use --isolated",
+			printable(attachment->folder.path).text);
+}
+
+/* An emulator that is stopped still has its socket. */
+static int call_patiently(int connection, const struct softhca_command *command,
+			  struct softhca_reply *reply)
+{
+	struct timeval patience = { .tv_sec = EMULATOR_PATIENCE_NS / NS_PER_S }, for_ever = { 0 };
+
+	setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	int error = softhca_call(connection, command, -1, reply, NULL);
+	setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &for_ever, sizeof(for_ever));
+	return error == EIO && !has_hung_up(connection) ? ETIMEDOUT : error;
 }
 
 static enum attempt introduce(const struct options *options, struct attachment *attachment,
@@ -113,7 +133,7 @@ static enum attempt introduce(const struct options *options, struct attachment *
 	command.attach = options->run;
 	command.attach.build = SOFTHCA_BUILD;
 	command.attach.shell_pid = (uint32_t)shell;
-	int error = softhca_call(attachment->connection, &command, -1, &reply, NULL);
+	int error = call_patiently(attachment->connection, &command, &reply);
 	if (!error) {
 		attachment->run = reply.run;
 		return ATTACHED;
@@ -121,7 +141,9 @@ static enum attempt introduce(const struct options *options, struct attachment *
 	close(attachment->connection);
 	if (error == EIO)
 		return TRY_AGAIN; /* it was just leaving */
-	if (error == EPROTO)
+	if (error == ETIMEDOUT)
+		complain_of_silence(attachment);
+	else if (error == EPROTO)
 		say("the emulator in %s is from another build; unset " SOFTHCA_ENV_FOLDER
 		    ", or use that build",
 		    printable(attachment->folder.path).text);
@@ -168,7 +190,7 @@ static enum attempt join_or_spawn(const struct options *options, struct attachme
 
 bool attachment_open(const struct options *options, pid_t shell, struct attachment *attachment)
 {
-	uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
+	uint64_t deadline_ns = monotonic_ns() + EMULATOR_PATIENCE_NS;
 	*attachment = (struct attachment){ .connection = -1 };
 	enum attempt attempt = join_surrounding_run(options, attachment, shell);
 	if (attempt == TRY_AGAIN && !folder_locate(&options->settings, &attachment->folder))
@@ -177,9 +199,7 @@ bool attachment_open(const struct options *options, pid_t shell, struct attachme
 	for (useconds_t pause_us = FIRST_PAUSE_US; attempt == TRY_AGAIN;
 	     pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US)) {
 		if (monotonic_ns() > deadline_ns)
-			return COMPLAIN("the emulator that holds %s doesn't answer; end it, or use "
-					"--isolated",
-					printable(attachment->folder.path).text);
+			return complain_of_silence(attachment);
 		attempt = join_or_spawn(options, attachment, shell);
 		if (attempt == TRY_AGAIN)
 			usleep(pause_us);
@@ -261,7 +281,7 @@ void attachment_close(struct attachment *attachment)
 		while (!softhca_receive_message(attachment->connection, &message, &fd))
 			;
 		if (end.fd >= 0)
-			poll(&end, 1, (int)(PATIENCE_NS / NS_PER_MS));
+			poll(&end, 1, (int)(EMULATOR_PATIENCE_NS / NS_PER_MS));
 		if (attachment->spawned)
 			waitpid(attachment->spawned, NULL, 0);
 		remove_if_abandoned(&attachment->folder);

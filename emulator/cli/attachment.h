@@ -8,8 +8,14 @@
 
 /* The argument with which `softhca serve` is started in the background. */
 #define SPAWNED_ARGUMENT "--spawned"
-/* There it reads its settings from this descriptor, and replies with its pid once it is ready. */
+/*
+ * There it reads its settings from this descriptor, and replies with its pid once it is ready; with
+ * EEXIST if another has its folder; or with another error once it has said why it can't start.
+ */
 #define SPAWNED_FD 3
+
+/* How long an emulator may take to start, to answer a newcomer, or to leave. */
+#define EMULATOR_PATIENCE_NS (30 * NS_PER_S)
 
 struct attachment {
 	struct folder folder;

@@ -1,6 +1,7 @@
 #include "cli/report.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #include "cli/trouble.h"
 #include "host/complain.h"
@@ -20,6 +21,7 @@ bool report_open(struct report *report, const struct options *options)
 	if (!report->file)
 		return COMPLAIN("--report %s: %s; name a file that you can write",
 				printable(options->report_path).text, strerror(errno));
+	report->json_failures = json_failure_count();
 	report->findings = json_array();
 	report->left_out = json_array();
 	return true;
@@ -37,10 +39,8 @@ static void record(struct report *report, const struct softhca_finding *finding,
 					    finding->qpn ? json_integer(finding->qpn) : json_null(),
 					    "message", json_of_text(finding->text));
 
-	report->is_incomplete |= json_object_update(entry, details) != 0;
-	report->is_incomplete |=
-		json_array_append_new(finding->left_out ? report->left_out : report->findings,
-				      entry) != 0;
+	json_object_update(entry, details);
+	json_array_append_new(finding->left_out ? report->left_out : report->findings, entry);
 	json_decref(details);
 }
 
@@ -74,21 +74,25 @@ bool report_close(struct report *report, int exit_status)
 
 	json_t *command = json_array();
 	for (char **argument = options->operands; *argument; argument++)
-		report->is_incomplete |=
-			json_array_append_new(command, json_of_text(*argument)) != 0;
+		json_array_append_new(command, json_of_text(*argument));
 
 	json_t *root =
 		json_pack("{s:i, s:s, s:o, s:s, s:i, s:o, s:o}", "version", REPORT_VERSION,
 			  "softhca", SOFTHCA_VERSION, "command", command, "check",
 			  trouble_check_names[options->run.check], "exit_status", exit_status,
 			  "findings", report->findings, "left_out", report->left_out);
-	errno = ENOMEM;
+	signal(SIGXFSZ, SIG_IGN);
 	bool written = root &&
 		       !json_dumpf(root, report->file, JSON_INDENT(2) | JSON_ENSURE_ASCII) &&
 		       fputc('\n', report->file) != EOF;
+	int error = written ? 0 : errno;
 	json_decref(root);
-	if (fclose(report->file) || !written || report->is_incomplete)
+	if (json_failure_count() != report->json_failures)
+		error = ENOMEM;
+	if (fclose(report->file) && !error)
+		error = errno;
+	if (error || !written)
 		return COMPLAIN("--report %s is incomplete: %s",
-				printable(options->report_path).text, strerror(errno));
+				printable(options->report_path).text, strerror(error));
 	return true;
 }

@@ -10,8 +10,8 @@ struct report {
 	FILE *file; /* or NULL */
 	json_t *findings;
 	json_t *left_out;
-	bool is_incomplete; /* for want of memory */
-	uint64_t failures;  /* findings that are neither notes nor allowed */
+	uint64_t json_failures; /* before the report was begun */
+	uint64_t failures;	/* findings that are neither notes nor allowed */
 };
 
 /* Opens the file now, so that a bad name costs no run. Says what is wrong if it returns false. */

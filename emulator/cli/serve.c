@@ -9,6 +9,8 @@
 #include "observe/text.h"
 #include "softhca/socket.h"
 
+#define CLAIM_PAUSE_US 10000
+
 static int send_readiness(int error)
 {
 	struct softhca_reply reply = { .error = (uint32_t)error,
@@ -18,13 +20,33 @@ static int send_readiness(int error)
 	return softhca_send(SPAWNED_FD, &reply, sizeof(reply), -1);
 }
 
+static bool has_listener(const struct folder *folder)
+{
+	int connection;
+
+	return !softhca_connect(folder->path, &connection) && !close(connection);
+}
+
+/* A folder is also locked for a moment by an emulator that leaves, or by whoever removes it. */
+static int claim_unless_served(struct folder *folder)
+{
+	uint64_t deadline_ns = monotonic_ns() + EMULATOR_PATIENCE_NS;
+	int error;
+
+	while ((error = folder_claim(folder)) == EEXIST && !has_listener(folder) &&
+	       monotonic_ns() < deadline_ns)
+		usleep(CLAIM_PAUSE_US);
+	return error;
+}
+
 static bool claim_folder(struct emulator *emulator)
 {
 	if (!folder_locate(&emulator->settings, &emulator->folder))
 		return false;
 
 	struct printable path = printable(emulator->folder.path);
-	int error = folder_claim(&emulator->folder);
+	int error = emulator->leaves_when_unused ? folder_claim(&emulator->folder) :
+						   claim_unless_served(&emulator->folder);
 	if (error == EEXIST && emulator->leaves_when_unused)
 		send_readiness(EEXIST);
 	else if (error == EEXIST)
@@ -34,20 +56,20 @@ static bool claim_folder(struct emulator *emulator)
 		say("%s is not this user's own; remove it, or set XDG_RUNTIME_DIR to another "
 		    "folder",
 		    path.text);
+	else if (is_shortage(error))
+		complain_of_shortage(error);
 	else if (error)
 		say("cannot make %s: %s; set XDG_RUNTIME_DIR to a writable folder", path.text,
 		    strerror(error));
+	else
+		folder_remove_forgotten(&emulator->folder);
 	return !error;
 }
 
 /* Whoever waits for the end of the run's output must not wait for the emulator. */
 static void go_to_background(struct emulator *emulator)
 {
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		dup2(null, fd);
-	close(null);
+	silence_standard_streams();
 	(void)!chdir("/");
 
 	send_readiness(0);
@@ -74,7 +96,7 @@ static int serve(const struct settings *settings, bool spawned)
 	bool started = false;
 
 	if (!emulator) {
-		say("cannot start the emulator: out of memory");
+		complain_of_shortage(ENOMEM);
 		return EXIT_SOFTHCA_FAILED;
 	}
 	emulator->settings = *settings;
@@ -110,5 +132,9 @@ int command_serve_spawned(void)
 		say(SPAWNED_ARGUMENT " is for softhca's own use; leave it out");
 		return EXIT_SOFTHCA_FAILED;
 	}
-	return serve(&settings, true);
+
+	int status = serve(&settings, true);
+	if (status)
+		send_readiness(ECANCELED);
+	return status;
 }

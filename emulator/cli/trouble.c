@@ -6,7 +6,7 @@
 #include "cli/values.h"
 #include "cm/commands.h"
 #include "host/complain.h"
-#include "host/verbs.h"
+#include "host/verb_names.h"
 #include "observe/findings.h"
 #include "observe/text.h"
 

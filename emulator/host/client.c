@@ -9,7 +9,9 @@
 #include "host/memory.h"
 #include "host/run.h"
 #include "host/sysfs.h"
+#include "host/verb_names.h"
 #include "host/verbs.h"
+#include "observe/json.h"
 #include "observe/snapshot.h"
 #include "softhca/socket.h"
 #include "softhca/version.h"
@@ -41,6 +43,8 @@ void client_close(struct client *client)
 	}
 	stop_watching(client, &client->process_watcher);
 	stop_watching(client, &client->socket_watcher);
+	if (client->has_spare_fd && !client->emulator->stopping)
+		listener_take_spare(&client->emulator->listener);
 	run_destroy(client);
 	LIST_REMOVE(client, link);
 	if (client->affects_checker)
@@ -55,6 +59,8 @@ static void on_process_end(struct ev_loop *loop, ev_io *watcher, int events)
 
 static int watch_process(struct client *client, uint32_t pid)
 {
+	stop_watching(client, &client->process_watcher);
+
 	int fd = open_pidfd(pid);
 	if (fd < 0)
 		return errno;
@@ -68,6 +74,8 @@ static int check_introduction(struct client *client, uint64_t build)
 {
 	if (client->run || client->process)
 		return EISCONN;
+	if (client->has_spare_fd)
+		return EMFILE;
 	client->affects_checker = true;
 	return build == SOFTHCA_BUILD ? 0 : EPROTO;
 }
@@ -105,23 +113,34 @@ static void close_what_has_ended(const struct call *call)
 	cm_host_close_abandoned(emulator->cm_host);
 }
 
+static int reply_with_file(struct call *call, const char *text)
+{
+	int fd = memfd_create("softhca-status", MFD_CLOEXEC);
+	if (fd < 0)
+		return errno;
+
+	if (pwrite(fd, text, strlen(text), 0) != (ssize_t)strlen(text)) {
+		close(fd);
+		return ENOMEM;
+	}
+	call->fd_out = fd;
+	return 0;
+}
+
 /* As a file, so that a viewer which never reads it holds nothing up. */
 static int send_snapshot(struct call *call)
 {
 	struct emulator *emulator = call->client->emulator;
+	uint64_t failures = json_failure_count();
 	json_t *snapshot =
 		snapshot_take(emulator->hca, cm_host_core(emulator->cm_host), &emulator->counters,
 			      call->command->inject.pid, call->command->inject.qpn);
 	char *text = json_dumps(snapshot, JSON_COMPACT);
-	int fd = text ? memfd_create("softhca-status", MFD_CLOEXEC) : -1;
+	int error = text && json_failure_count() == failures ? reply_with_file(call, text) : ENOMEM;
 
-	if (fd >= 0 && pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text))
-		call->fd_out = fd;
-	else if (fd >= 0)
-		close(fd);
 	free(text);
 	json_decref(snapshot);
-	return call->fd_out < 0 ? ENOMEM : 0;
+	return error;
 }
 
 static int serve_run(struct call *call)
@@ -157,11 +176,13 @@ static int hello(struct call *call)
 	if (error)
 		return error;
 
+	/* Where the kernel offers no pidfd, the closing of the socket has to do. */
+	error = client->pid ? watch_process(client, client->pid) : 0;
+	if (is_shortage(error))
+		return error;
+
 	error = memory_open(client->pid, &call->command->hello, call->fd_in, &client->process);
 	call->fd_in = -1;
-	/* Where there is no pidfd, the closing of the socket has to do. */
-	if (!error && client->pid)
-		watch_process(client, client->pid);
 	run_update_checker(client->emulator);
 	return error;
 }
@@ -184,7 +205,7 @@ static int dispatch(struct call *call)
 		return run_count_call(emulator,
 				      call->client->process ? call->client->process->run :
 							      call->command->run,
-				      verbs_local_call_name(call->command->handle));
+				      verb_name_of_local_call(call->command->handle));
 	case SOFTHCA_REFRESH_COUNTERS:
 		return sysfs_write_counters(&emulator->folder, emulator->hca, &emulator->counters);
 	case SOFTHCA_OPEN_CM_CHANNEL:
@@ -212,6 +233,7 @@ static bool serve_command(struct client *client)
 		error = EPROTO;
 	if (!error) {
 		reply.error = (uint32_t)dispatch(&call);
+		run_show_findings(client);
 		error = softhca_send(fd, &reply, sizeof(reply), call.fd_out);
 	} else if (error == EAGAIN) {
 		error = 0;
@@ -227,7 +249,8 @@ static void on_socket(struct ev_loop *loop, ev_io *watcher, int events)
 {
 	struct client *client = container_of(watcher, struct client, socket_watcher);
 
-	if (serve_command(client))
+	/* libev gives up a descriptor that the kernel has no memory to watch. */
+	if (!(events & EV_ERROR) && serve_command(client) && !client->has_spare_fd)
 		return;
 	if (client->stays_for_shell)
 		stop_watching(client, watcher);
@@ -235,19 +258,27 @@ static void on_socket(struct ev_loop *loop, ev_io *watcher, int events)
 		client_close(client);
 }
 
-void client_accept(struct emulator *emulator, int fd)
+/* Answers the first command unread. Closing with that still queued would hide the answer. */
+static void refuse(int fd, int error)
+{
+	struct softhca_reply reply = { .error = (uint32_t)error, .room = { 0 } };
+
+	softhca_send(fd, &reply, sizeof(reply), -1);
+	shutdown(fd, SHUT_RD);
+	recv(fd, NULL, 0, MSG_DONTWAIT);
+	close(fd);
+}
+
+struct client *client_accept(struct emulator *emulator, int fd)
 {
 	struct ucred peer;
-	socklen_t size = sizeof(peer);
-	struct client *client = NULL;
+	/* No other user gets in, whatever the folder's mode. */
+	bool is_trusted = softhca_trusts_peer(fd, &peer);
+	struct client *client = is_trusted ? calloc(1, sizeof(*client)) : NULL;
 
-	/* Root may do anything anyway. No other user gets in, whatever the folder's mode. */
-	if (!getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
-	    (peer.uid == geteuid() || !peer.uid))
-		client = calloc(1, sizeof(*client));
 	if (!client) {
-		close(fd);
-		return;
+		refuse(fd, is_trusted ? ENOMEM : EACCES);
+		return NULL;
 	}
 	client->emulator = emulator;
 	client->pid = (uint32_t)peer.pid;
@@ -255,6 +286,7 @@ void client_accept(struct emulator *emulator, int fd)
 	ev_io_init(&client->socket_watcher, on_socket, fd, EV_READ);
 	ev_io_start(emulator->loop, &client->socket_watcher);
 	LIST_INSERT_HEAD(&emulator->clients, client, link);
+	return client;
 }
 
 void client_send_text(const struct client *client, const char *text)

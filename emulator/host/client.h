@@ -21,6 +21,7 @@ struct client {
 	bool stays_for_shell; /* if that is `softhca env` */
 	bool affects_checker;
 	bool has_detached;
+	bool has_spare_fd;	 /* see listener.h */
 	struct process *process; /* if this is a provider */
 	LIST_ENTRY(client) link;
 };
@@ -34,8 +35,8 @@ struct call {
 	int fd_out; /* or -1; closed once it is sent */
 };
 
-/* Takes `fd` in any case. */
-void client_accept(struct emulator *emulator, int fd);
+/* Takes `fd` in any case. Returns NULL if the connection is refused, which is told why. */
+struct client *client_accept(struct emulator *emulator, int fd);
 void client_close(struct client *client);
 
 /* The other end shows it on its stderr. */

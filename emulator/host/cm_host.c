@@ -76,20 +76,23 @@ int cm_host_open_channel(struct call *call)
 	/* A descriptor that was sent and didn't arrive found the emulator's table full. */
 	if (call->fd_in < 0)
 		return EMFILE;
-	if (fstat(call->fd_in, &status) || !softhca_is_node(status.st_mode) ||
-	    fcntl(call->fd_in, F_SETFL, O_NONBLOCK))
+	if (fstat(call->fd_in, &status) || !softhca_is_node(status.st_mode))
 		return EBADF;
 
+	/* The program could make the descriptor that it sent block. */
+	int fd;
 	struct host_channel *channel = calloc(1, sizeof(*channel));
-	if (!channel)
-		return ENOMEM;
+	int error = channel ? softhca_pipe_reopen(call->fd_in, O_WRONLY | O_NONBLOCK, &fd) : ENOMEM;
+	if (error) {
+		free(channel);
+		return error;
+	}
 	cm_channel_open(&channel->core, host->cm, update_tokens);
 	channel->host = host;
 	channel->inode = status.st_ino;
-	ev_io_init(&channel->watcher, on_last_close, call->fd_in, EV_READ);
+	ev_io_init(&channel->watcher, on_last_close, fd, EV_READ);
 	ev_io_start(host->emulator->loop, &channel->watcher);
 	LIST_INSERT_HEAD(&host->channels, channel, link);
-	call->fd_in = -1;
 	return 0;
 }
 

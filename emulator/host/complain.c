@@ -1,7 +1,9 @@
 #include "host/complain.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void say(const char *format, ...)
 {
@@ -12,4 +14,11 @@ void say(const char *format, ...)
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
 	fprintf(stderr, "softhca: %s\n", line);
+}
+
+bool complain_of_shortage(int error)
+{
+	return COMPLAIN("cannot start the emulator: %s; %s", strerror(error),
+			error == EMFILE ? "raise the hard limit of `ulimit -n`" :
+					  "end other programs, or raise their limits");
 }

@@ -1,17 +1,16 @@
 #include "host/emulator.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
 #include "host/complain.h"
 #include "host/interfaces.h"
+#include "host/loop.h"
 #include "host/run.h"
 #include "host/sysfs.h"
 #include "observe/text.h"
-#include "softhca/socket.h"
-
-#define LISTENER_PAUSE_S 0.05
 
 static struct audience *audience_of(struct checker *checker, const struct process *process)
 {
@@ -22,10 +21,12 @@ static bool create_adapter(struct emulator *emulator)
 {
 	const struct shape *shape = &emulator->settings.shape;
 
-	emulator->loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV);
-	if (!emulator->loop || hca_create(random_token(), &emulator->hca) ||
+	emulator->loop = loop_create();
+	if (!emulator->loop)
+		return complain_of_shortage(errno);
+	if (hca_create(random_token(), &emulator->hca) ||
 	    cm_host_create(emulator, &emulator->cm_host))
-		return COMPLAIN("cannot start the emulator: out of memory or file descriptors");
+		return complain_of_shortage(ENOMEM);
 
 	struct hca *hca = emulator->hca;
 	hca->infiniband = shape->infiniband;
@@ -49,6 +50,8 @@ static bool complain_of_port(const struct device_address *address, uint16_t port
 {
 	const char *cure = "choose another --address or --port";
 
+	if (is_shortage(error))
+		return complain_of_shortage(error);
 	if (error == EADDRINUSE)
 		cure = "stop what is using it, or choose another --address or --port";
 	else if (error == EACCES)
@@ -66,7 +69,7 @@ static bool open_udp(struct emulator *emulator)
 	if (!shape->addresses.count && !shape->always_udp)
 		return true;
 	if (udp_create(&emulator->fabric, emulator->loop, shape->port, &emulator->udp))
-		return COMPLAIN("cannot start the emulator: out of memory");
+		return complain_of_shortage(ENOMEM);
 
 	for (struct device *device = hca->devices; device < hca->devices + hca->device_count;
 	     device++) {
@@ -80,46 +83,6 @@ static bool open_udp(struct emulator *emulator)
 	return true;
 }
 
-static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)
-{
-	struct emulator *emulator = container_of(watcher, struct emulator, listener);
-	int fd = accept4(watcher->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-	if (fd >= 0) {
-		client_accept(emulator, fd);
-	} else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {
-		/* The connection stays pending, and would keep the loop spinning. */
-		ev_io_stop(loop, watcher);
-		ev_timer_set(&emulator->listener_pause, LISTENER_PAUSE_S, 0);
-		ev_timer_start(loop, &emulator->listener_pause);
-	}
-}
-
-static void on_pause_over(struct ev_loop *loop, ev_timer *timer, int events)
-{
-	ev_io_start(loop, &container_of(timer, struct emulator, listener_pause)->listener);
-}
-
-static int listen_for_clients(struct emulator *emulator)
-{
-	struct sockaddr_un address;
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0)
-		return errno;
-
-	softhca_socket_address(emulator->folder.path, &address);
-	if (bind(fd, (struct sockaddr *)&address, sizeof(address)) || listen(fd, SOMAXCONN)) {
-		int error = errno;
-
-		close(fd);
-		return error;
-	}
-	ev_timer_init(&emulator->listener_pause, on_pause_over, 0, 0);
-	ev_io_init(&emulator->listener, on_connection, fd, EV_READ);
-	ev_io_start(emulator->loop, &emulator->listener);
-	return 0;
-}
-
 /* The socket comes last: whoever can connect finds everything else in place. */
 static bool fill_folder(struct emulator *emulator)
 {
@@ -130,7 +93,9 @@ static bool fill_folder(struct emulator *emulator)
 	if (!error)
 		error = folder_store_settings(&emulator->folder, &emulator->settings);
 	if (!error)
-		error = listen_for_clients(emulator);
+		error = listener_open(emulator);
+	if (is_shortage(error))
+		return complain_of_shortage(error);
 	if (error)
 		return COMPLAIN("cannot fill %s: %s; make room there, or set XDG_RUNTIME_DIR to "
 				"another folder",
@@ -143,11 +108,10 @@ static void on_stop_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 	((struct emulator *)watcher->data)->stopping = true;
 }
 
-static void prepare_process(struct emulator *emulator)
+static void watch_signals(struct emulator *emulator)
 {
 	static const int stop_signals[ARRAY_SIZE(emulator->stop_signals)] = { SIGINT, SIGTERM,
 									      SIGHUP };
-	struct rlimit files;
 
 	for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {
 		struct sigaction inherited;
@@ -162,7 +126,13 @@ static void prepare_process(struct emulator *emulator)
 	}
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	/* Each client takes about eight descriptors. */
+}
+
+/* Each client takes about eight descriptors. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit files;
+
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
@@ -171,10 +141,11 @@ static void prepare_process(struct emulator *emulator)
 
 bool emulator_start(struct emulator *emulator)
 {
-	emulator->listener.fd = -1;
+	emulator->listener.watcher.fd = -1;
+	raise_descriptor_limit();
 	if (!create_adapter(emulator))
 		return false;
-	prepare_process(emulator);
+	watch_signals(emulator);
 	return open_udp(emulator) && records_open(emulator) && fill_folder(emulator);
 }
 
@@ -210,9 +181,9 @@ void emulator_stop(struct emulator *emulator)
 	if (emulator->udp)
 		udp_destroy(emulator->udp);
 	records_close(emulator);
+	/* Removing the folder takes a descriptor, and no other may be free. */
+	listener_close(&emulator->listener);
 	folder_remove(&emulator->folder);
-	if (emulator->listener.fd >= 0)
-		close(emulator->listener.fd);
 	for (struct client *client = LIST_FIRST(&emulator->clients); client; client = next_client) {
 		next_client = LIST_NEXT(client, link);
 		client_close(client);

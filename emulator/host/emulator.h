@@ -5,6 +5,7 @@
 #include "host/client.h"
 #include "host/cm_host.h"
 #include "host/folder.h"
+#include "host/listener.h"
 #include "host/records.h"
 #include "host/system.h"
 #include "host/user_context.h"
@@ -20,8 +21,7 @@ struct emulator {
 	struct udp *udp; /* or NULL */
 	struct cm_host *cm_host;
 
-	ev_io listener;
-	ev_timer listener_pause;
+	struct listener listener;
 	ev_signal stop_signals[3];
 	LIST_HEAD(, client) clients;
 	LIST_HEAD(, user_context) contexts;

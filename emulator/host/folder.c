@@ -4,15 +4,23 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <isa-l/crc64.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "host/complain.h"
 
 #define SETTINGS_FILE "settings"
+/* A folder's name is this, with the user's id, and then its key in hexadecimal. */
+#define NAME_PREFIX "softhca-%u-"
+#define KEY_DIGITS 16
+#define OPEN_FOLDER (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+/* A younger one may be about to be locked, or still have programs that read it. */
+#define FORGOTTEN_AFTER_S 600
 
 /* ISA-L 2.30's fast version assumes PCLMULQDQ, which some virtual CPUs lack. */
 static uint64_t mix(uint64_t key, const void *data, size_t size_bytes)
@@ -47,8 +55,8 @@ bool folder_locate(const struct settings *settings, struct folder *folder)
 	for (size_t i = 0; i < ARRAY_SIZE(bases); i++) {
 		if (!bases[i] || bases[i][0] != '/' || access(bases[i], W_OK | X_OK))
 			continue;
-		if (snprintf(folder->path, sizeof(folder->path), "%s/softhca-%u-%016llx", bases[i],
-			     geteuid(), key) < (int)sizeof(folder->path))
+		if (snprintf(folder->path, sizeof(folder->path), "%s/" NAME_PREFIX "%0*llx",
+			     bases[i], geteuid(), KEY_DIGITS, key) < (int)sizeof(folder->path))
 			return true;
 	}
 	return COMPLAIN("there is nowhere to put the emulator's socket; set TMPDIR to a writable "
@@ -67,26 +75,68 @@ bool folder_is_private(const char *path)
 	return !lstat(path, &status) && is_private(&status);
 }
 
-/* Follows no link. The depth is that of the emulator's own trees. */
-static void empty(int parent, const char *name) // NOLINT(misc-no-recursion)
-{
-	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *entries = fd < 0 ? NULL : fdopendir(fd);
-	if (!entries)
-		return;
+typedef int visitor(int parent, const char *name, void *argument);
 
-	for (const struct dirent *entry; (entry = readdir(entries));) {
-		if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
-		    !unlinkat(fd, entry->d_name, 0))
-			continue;
-		empty(fd, entry->d_name);
-		unlinkat(fd, entry->d_name, AT_REMOVEDIR);
+/* Unlike readdir, this needs no memory. Stops at the first error that `visit` returns. */
+static int visit_entries(int parent, const char *name, visitor *visit, void *argument)
+{
+	alignas(struct dirent64) char entries[2048];
+	int fd = openat(parent, name, OPEN_FOLDER);
+	int error = fd < 0 ? errno : 0;
+
+	for (ssize_t size_bytes;
+	     !error && (size_bytes = getdents64(fd, entries, sizeof(entries)));) {
+		error = size_bytes < 0 ? errno : 0;
+		for (ssize_t at = 0; !error && at < size_bytes;) {
+			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+
+			if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+				error = visit(fd, entry->d_name, argument);
+			at += entry->d_reclen;
+		}
 	}
-	closedir(entries);
+	if (fd >= 0)
+		close(fd);
+	return error;
+}
+
+/* For a folder, adds its name to `path` instead, and returns EISDIR. */
+static int unlink_or_descend(int parent, const char *name, void *path)
+{
+	size_t length = strlen(path);
+
+	if (!unlinkat(parent, name, 0) || errno == ENOENT)
+		return 0;
+	if (errno != EISDIR)
+		return errno;
+	if (snprintf((char *)path + length, PATH_MAX - length, "/%s", name) >=
+	    (int)(PATH_MAX - length))
+		return ENAMETOOLONG;
+	fchmodat(parent, name, 0700, 0);
+	return EISDIR;
+}
+
+/* Follows no link, and takes only one descriptor, however deep the tree is. */
+static int empty(int folder_fd)
+{
+	char path[PATH_MAX] = ".";
+
+	for (;;) {
+		int error = visit_entries(folder_fd, path, unlink_or_descend, path);
+		char *last_slash = strrchr(path, '/');
+
+		if (error == EISDIR)
+			continue;
+		if (error || !last_slash)
+			return error;
+		if (unlinkat(folder_fd, path, AT_REMOVEDIR))
+			return errno;
+		*last_slash = '\0';
+	}
 }
 
 /* EAGAIN if the emulator that had the folder removed it meanwhile. */
-static int lock(const char *path, int fd)
+static int lock(int parent, const char *name, int fd)
 {
 	struct stat opened, named;
 
@@ -94,41 +144,95 @@ static int lock(const char *path, int fd)
 		return EPERM;
 	if (flock(fd, LOCK_EX | LOCK_NB))
 		return errno == EWOULDBLOCK ? EEXIST : errno;
-	return !lstat(path, &named) && named.st_ino == opened.st_ino ? 0 : EAGAIN;
+	if (fstatat(parent, name, &named, AT_SYMLINK_NOFOLLOW) || named.st_ino != opened.st_ino)
+		return EAGAIN;
+	return 0;
+}
+
+/* Whatever of this user's own is in the way gives way. EAGAIN if it has to be tried again. */
+static int make(const char *path)
+{
+	struct stat status;
+
+	if (mkdir(path, 0700) && errno != EEXIST)
+		return errno;
+	if (lstat(path, &status))
+		return errno == ENOENT ? EAGAIN : errno;
+	if (status.st_uid == geteuid() && !S_ISDIR(status.st_mode))
+		return !unlink(path) || errno == ENOENT || errno == EISDIR ? EAGAIN : errno;
+	if (!is_private(&status))
+		return EPERM;
+	if ((status.st_mode & 0700) != 0700)
+		chmod(path, 0700);
+	return 0;
+}
+
+static int try_claim(struct folder *folder)
+{
+	int error = make(folder->path);
+	if (error)
+		return error;
+
+	int fd = open(folder->path, OPEN_FOLDER);
+	if (fd < 0)
+		return errno == ENOENT ? EAGAIN : errno;
+
+	error = lock(AT_FDCWD, folder->path, fd);
+	if (!error)
+		error = empty(fd);
+	if (error)
+		close(fd);
+	else
+		folder->fd = fd;
+	return error;
 }
 
 int folder_claim(struct folder *folder)
 {
-	for (;;) {
-		if (mkdir(folder->path, 0700) && errno != EEXIST)
-			return errno;
+	int error;
 
-		int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-		if (fd < 0 && errno == ENOENT)
-			continue;
-		if (fd < 0)
-			return errno == EMFILE || errno == ENFILE ? errno : EPERM;
-
-		int error = lock(folder->path, fd);
-		if (!error) {
-			folder->fd = fd;
-			empty(fd, ".");
-			return 0;
-		}
-		close(fd);
-		if (error != EAGAIN)
-			return error;
-	}
+	while ((error = try_claim(folder)) == EAGAIN)
+		;
+	return error;
 }
 
 void folder_remove(struct folder *folder)
 {
 	if (folder->fd < 0)
 		return;
-	empty(folder->fd, ".");
+	empty(folder->fd);
 	rmdir(folder->path);
 	close(folder->fd);
 	folder->fd = -1;
+}
+
+static bool is_named_as_folder(const char *name)
+{
+	char prefix[32];
+	size_t length = (size_t)snprintf(prefix, sizeof(prefix), NAME_PREFIX, geteuid());
+
+	return !strncmp(name, prefix, length) &&
+	       strspn(name + length, "0123456789abcdef") == KEY_DIGITS &&
+	       !name[length + KEY_DIGITS];
+}
+
+static int remove_if_forgotten(int parent, const char *name, void *unused)
+{
+	int fd = is_named_as_folder(name) ? openat(parent, name, OPEN_FOLDER) : -1;
+	struct stat status;
+
+	if (fd < 0)
+		return 0;
+	if (!fstat(fd, &status) && time(NULL) - status.st_mtime > FORGOTTEN_AFTER_S &&
+	    !lock(parent, name, fd) && !empty(fd))
+		unlinkat(parent, name, AT_REMOVEDIR);
+	close(fd);
+	return 0;
+}
+
+void folder_remove_forgotten(const struct folder *folder)
+{
+	visit_entries(folder->fd, "..", remove_if_forgotten, NULL);
 }
 
 int folder_make_parents(const struct folder *folder, const char *name)

@@ -24,6 +24,8 @@ bool folder_is_private(const char *path);
 /* Makes it, locks it and empties it. EEXIST if an emulator has it; EPERM if another user does. */
 int folder_claim(struct folder *folder);
 void folder_remove(struct folder *folder);
+/* Removes the old folders beside this one whose emulators were killed together with their runs. */
+void folder_remove_forgotten(const struct folder *folder);
 
 /* Writes a file, and any folders above it. */
 int folder_write(const struct folder *folder, const char *name, const void *data,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "host/complain.h"
+#include "host/system.h"
 #include "wire/datagram.h"
 
 #define LOOPBACK_INTERFACE "lo"
@@ -128,9 +129,12 @@ bool interfaces_add_devices(struct hca *hca, const struct shape *shape)
 	bool added = true;
 
 	/* A sandbox may hide the interfaces. Local devices do without them. */
-	if (getifaddrs(&entries) && shape->addresses.count)
+	int error = getifaddrs(&entries) ? errno : 0;
+	if (is_shortage(error))
+		return complain_of_shortage(error);
+	if (error && shape->addresses.count)
 		return COMPLAIN("cannot list the network interfaces for --address: %s",
-				strerror(errno));
+				strerror(error));
 
 	for (uint32_t i = 0; i < shape->device_count && added; i++) {
 		if (shape->addresses.count)

@@ -40,6 +40,9 @@ static bool open_spool(enum record record, const char *path, struct spool **spoo
 			open_stderr();
 	int error = fd < 0 ? errno : spool_open(fd, spool);
 
+	/* A thread that gets no stack is EAGAIN. */
+	if (is_shortage(error) || error == EAGAIN)
+		return complain_of_shortage(error == EAGAIN ? ENOMEM : error);
 	return !error || COMPLAIN("%s %s: %s; %s", kinds[record].option, printable(path).text,
 				  strerror(error),
 				  error == ENXIO ? "start the program that reads this pipe first" :
@@ -99,13 +102,14 @@ void records_close(struct emulator *emulator)
 			continue;
 
 		struct spool_losses losses = spool_close(records->spools[record]);
-		bool is_over_limit = record == RECORD_TIMELINE && records->timeline.left_out;
-		if (is_over_limit)
+		struct phrase reason = phrase_of("the file took them too slowly");
+		if (record == RECORD_TIMELINE && records->timeline.left_out) {
 			losses.records += records->timeline.left_out;
-		report_losses(emulator, record, losses,
-			      is_over_limit ?
-				      phrase_of("a timeline holds the first %d", TIMELINE_MAX_STEPS)
-					      .text :
-				      "the file took them too slowly");
+			reason = records->timeline.told < TIMELINE_MAX_STEPS ?
+					 phrase_of("%s", strerror(ENOMEM)) :
+					 phrase_of("a timeline holds the first %d",
+						   TIMELINE_MAX_STEPS);
+		}
+		report_losses(emulator, record, losses, reason.text);
 	}
 }

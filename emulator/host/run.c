@@ -16,18 +16,25 @@ static void nudge(struct audience *audience)
 	run->is_nudged = true;
 }
 
-/* The provider shows it when it next reads a reply. */
+/* The provider shows it when it next reads a reply, for which there has to be room. */
 static void send_as_text(struct audience *audience)
 {
+	const struct client *client = container_of(audience, struct run, audience)->client;
 	struct softhca_finding finding;
 	char text[SOFTHCA_MAX_TEXT_BYTES];
 
-	while (audience_take(audience, false, &finding)) {
+	while (!STAILQ_EMPTY(&audience->waiting) && has_room_to_spare(client->socket_watcher.fd) &&
+	       audience_take(audience, false, &finding)) {
 		finding_format(&finding, text);
 		if (!finding.is_note)
-			client_send_text(container_of(audience, struct run, audience)->client,
-					 text);
+			client_send_text(client, text);
 	}
+}
+
+void run_show_findings(struct client *client)
+{
+	if (client->process && client->run)
+		send_as_text(&client->run->audience);
 }
 
 int run_create(struct client *client, const struct softhca_attach *request)

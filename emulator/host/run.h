@@ -28,6 +28,8 @@ void run_destroy(struct client *client);
 
 /* A process that has no run gets a stand-in, which shows findings on the process's own stderr. */
 struct audience *run_audience_of(struct emulator *emulator, const struct process *process);
+/* Sends a stand-in's findings that its socket had no room for. */
+void run_show_findings(struct client *client);
 /* Sets the checker to the highest level that anyone needs. */
 void run_update_checker(struct emulator *emulator);
 

@@ -163,6 +163,8 @@ static void name_devices_in_listing_order(struct writer *writer, const struct hc
 
 	if (!entries) {
 		writer->error = errno;
+		if (fd >= 0)
+			close(fd);
 		return;
 	}
 	for (const struct dirent *entry; (entry = readdir(entries));) {

@@ -1,5 +1,7 @@
 #include "host/system.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
@@ -31,4 +33,26 @@ bool has_hung_up(int fd)
 int open_pidfd(uint32_t pid)
 {
 	return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+/* A Unix socket polls writable only while three quarters of its buffer are free. */
+bool has_room_to_spare(int fd)
+{
+	struct pollfd state = { fd, POLLOUT, 0 };
+
+	return poll(&state, 1, 0) > 0;
+}
+
+bool is_shortage(int error)
+{
+	return error == ENOMEM || error == ENOBUFS || error == EMFILE || error == ENFILE;
+}
+
+void silence_standard_streams(void)
+{
+	close(STDIN_FILENO);
+
+	int null = open("/dev/null", O_RDWR);
+	dup2(null, STDOUT_FILENO);
+	dup2(null, STDERR_FILENO);
 }

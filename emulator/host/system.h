@@ -10,3 +10,9 @@ uint64_t random_token(void);
 bool has_hung_up(int fd);
 /* A descriptor that polls readable once the process has ended, or -1. */
 int open_pidfd(uint32_t pid);
+/* Whether a message can be sent on a socket, with room to spare for several more. */
+bool has_room_to_spare(int fd);
+/* Whether an errno value means that memory or descriptors have run out. */
+bool is_shortage(int error);
+/* Points stdin, stdout and stderr at /dev/null. It needs no free descriptor. */
+void silence_standard_streams(void);

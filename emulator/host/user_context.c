@@ -19,7 +19,7 @@ static void on_socket(struct ev_loop *loop, ev_io *watcher, int events)
 {
 	struct user_context *context = container_of(watcher, struct user_context, socket_watcher);
 
-	if (!read_wake_ups(context))
+	if ((events & EV_ERROR) || !read_wake_ups(context))
 		user_context_close(context);
 }
 

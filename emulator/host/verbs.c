@@ -8,6 +8,7 @@
 #include "hca/qp_state.h"
 #include "host/emulator.h"
 #include "host/run.h"
+#include "host/verb_names.h"
 
 struct verb_call {
 	struct call *call;
@@ -300,83 +301,37 @@ static int check_arming(struct verb_call *verb)
 #define NO_SUBJECT OBJECT_KIND_COUNT
 
 static const struct {
-	const char *name; /* NULL if it is no verb that can fail, or name_of() has to tell */
 	int (*run)(struct verb_call *verb);
 	enum object_kind subject;
 } verbs[SOFTHCA_OPCODE_COUNT] = {
-	[SOFTHCA_CLOSE_CONTEXT] = { NULL, close_context, NO_SUBJECT },
-	[SOFTHCA_MAP_ARENA] = { NULL, map_arena, NO_SUBJECT },
-	[SOFTHCA_OPEN_CONTEXT] = { "ibv_open_device", NULL, NO_SUBJECT },
-	[SOFTHCA_ANNOUNCE_POST] = { NULL, announce_post, OBJECT_QP },
-	[SOFTHCA_ANNOUNCE_CLOSE] = { NULL, announce_close, NO_SUBJECT },
-	[SOFTHCA_CHECK_ARMING] = { NULL, check_arming, OBJECT_CQ },
-	[SOFTHCA_QUERY_DEVICE] = { "ibv_query_device", query_device, NO_SUBJECT },
-	[SOFTHCA_QUERY_PORT] = { "ibv_query_port", query_port, NO_SUBJECT },
-	[SOFTHCA_ALLOC_PD] = { "ibv_alloc_pd", alloc_pd, NO_SUBJECT },
-	[SOFTHCA_REG_MR] = { NULL, reg_mr, NO_SUBJECT },
-	[SOFTHCA_REREG_MR] = { "ibv_rereg_mr", rereg_mr, OBJECT_MR },
-	[SOFTHCA_ADVISE_MR] = { "ibv_advise_mr", advise_mr, OBJECT_PD },
-	[SOFTHCA_ALLOC_MW] = { "ibv_alloc_mw", alloc_mw, OBJECT_PD },
-	[SOFTHCA_ALLOC_DM] = { "ibv_alloc_dm", alloc_dm, NO_SUBJECT },
-	[SOFTHCA_CREATE_AH] = { "ibv_create_ah", create_ah, OBJECT_PD },
-	[SOFTHCA_CREATE_CQ] = { "ibv_create_cq", create_cq, NO_SUBJECT },
-	[SOFTHCA_RESIZE_CQ] = { "ibv_resize_cq", resize_cq, OBJECT_CQ },
-	[SOFTHCA_CREATE_SRQ] = { "ibv_create_srq", create_srq, NO_SUBJECT },
-	[SOFTHCA_MODIFY_SRQ] = { "ibv_modify_srq", modify_srq, OBJECT_SRQ },
-	[SOFTHCA_QUERY_SRQ] = { "ibv_query_srq", query_srq, OBJECT_SRQ },
-	[SOFTHCA_OPEN_XRCD] = { "ibv_open_xrcd", open_xrcd, NO_SUBJECT },
-	[SOFTHCA_CREATE_QP] = { "ibv_create_qp", create_qp, NO_SUBJECT },
-	[SOFTHCA_OPEN_QP] = { "ibv_open_qp", open_qp, OBJECT_XRCD },
-	[SOFTHCA_MODIFY_QP] = { "ibv_modify_qp", modify_qp, OBJECT_QP },
-	[SOFTHCA_QUERY_QP] = { "ibv_query_qp", query_qp, OBJECT_QP },
-	[SOFTHCA_ATTACH_MCAST] = { "ibv_attach_mcast", attach_mcast, OBJECT_QP },
-	[SOFTHCA_DETACH_MCAST] = { "ibv_detach_mcast", detach_mcast, OBJECT_QP },
-	[SOFTHCA_DESTROY] = { NULL, destroy, NO_SUBJECT },
+	[SOFTHCA_CLOSE_CONTEXT] = { close_context, NO_SUBJECT },
+	[SOFTHCA_MAP_ARENA] = { map_arena, NO_SUBJECT },
+	[SOFTHCA_ANNOUNCE_POST] = { announce_post, OBJECT_QP },
+	[SOFTHCA_ANNOUNCE_CLOSE] = { announce_close, NO_SUBJECT },
+	[SOFTHCA_CHECK_ARMING] = { check_arming, OBJECT_CQ },
+	[SOFTHCA_QUERY_DEVICE] = { query_device, NO_SUBJECT },
+	[SOFTHCA_QUERY_PORT] = { query_port, NO_SUBJECT },
+	[SOFTHCA_ALLOC_PD] = { alloc_pd, NO_SUBJECT },
+	[SOFTHCA_REG_MR] = { reg_mr, NO_SUBJECT },
+	[SOFTHCA_REREG_MR] = { rereg_mr, OBJECT_MR },
+	[SOFTHCA_ADVISE_MR] = { advise_mr, OBJECT_PD },
+	[SOFTHCA_ALLOC_MW] = { alloc_mw, OBJECT_PD },
+	[SOFTHCA_ALLOC_DM] = { alloc_dm, NO_SUBJECT },
+	[SOFTHCA_CREATE_AH] = { create_ah, OBJECT_PD },
+	[SOFTHCA_CREATE_CQ] = { create_cq, NO_SUBJECT },
+	[SOFTHCA_RESIZE_CQ] = { resize_cq, OBJECT_CQ },
+	[SOFTHCA_CREATE_SRQ] = { create_srq, NO_SUBJECT },
+	[SOFTHCA_MODIFY_SRQ] = { modify_srq, OBJECT_SRQ },
+	[SOFTHCA_QUERY_SRQ] = { query_srq, OBJECT_SRQ },
+	[SOFTHCA_OPEN_XRCD] = { open_xrcd, NO_SUBJECT },
+	[SOFTHCA_CREATE_QP] = { create_qp, NO_SUBJECT },
+	[SOFTHCA_OPEN_QP] = { open_qp, OBJECT_XRCD },
+	[SOFTHCA_MODIFY_QP] = { modify_qp, OBJECT_QP },
+	[SOFTHCA_QUERY_QP] = { query_qp, OBJECT_QP },
+	[SOFTHCA_ATTACH_MCAST] = { attach_mcast, OBJECT_QP },
+	[SOFTHCA_DETACH_MCAST] = { detach_mcast, OBJECT_QP },
+	[SOFTHCA_DESTROY] = { destroy, NO_SUBJECT },
 };
-
-static const char *const destroy_names[OBJECT_KIND_COUNT] = {
-	[OBJECT_QP] = "ibv_destroy_qp", [OBJECT_MW] = "ibv_dealloc_mw",
-	[OBJECT_AH] = "ibv_destroy_ah", [OBJECT_SRQ] = "ibv_destroy_srq",
-	[OBJECT_MR] = "ibv_dereg_mr",	[OBJECT_DM] = "ibv_free_dm",
-	[OBJECT_CQ] = "ibv_destroy_cq", [OBJECT_XRCD] = "ibv_close_xrcd",
-	[OBJECT_PD] = "ibv_dealloc_pd",
-};
-
-static const char *const other_names[] = {
-	[SOFTHCA_CALL_CREATE_COMP_CHANNEL] = "ibv_create_comp_channel",
-	[SOFTHCA_CALL_ALLOC_TD] = "ibv_alloc_td",
-	[SOFTHCA_CALL_ALLOC_PARENT_DOMAIN] = "ibv_alloc_parent_domain",
-	[SOFTHCA_LOCAL_CALL_COUNT + SOFTHCA_MR_PLAIN] = "ibv_reg_mr",
-	[SOFTHCA_LOCAL_CALL_COUNT + SOFTHCA_MR_NULL] = "ibv_alloc_null_mr",
-	[SOFTHCA_LOCAL_CALL_COUNT + SOFTHCA_MR_DEVICE_MEMORY] = "ibv_reg_dm_mr",
-};
-
-const char *verbs_local_call_name(uint32_t call)
-{
-	return call < SOFTHCA_LOCAL_CALL_COUNT ? other_names[call] : NULL;
-}
-
-const char *verbs_failable_name(uint32_t index)
-{
-	for (size_t opcode = 0; opcode < ARRAY_SIZE(verbs); opcode++)
-		if (verbs[opcode].name && !index--)
-			return verbs[opcode].name;
-	if (index < ARRAY_SIZE(destroy_names))
-		return destroy_names[index];
-	index -= ARRAY_SIZE(destroy_names);
-	return index < ARRAY_SIZE(other_names) ? other_names[index] : NULL;
-}
-
-static const char *name_of(const struct softhca_command *command, const struct context *context)
-{
-	const struct object *object = id_table_find(&context->objects, command->handle);
-
-	if (command->opcode == SOFTHCA_DESTROY && object)
-		return destroy_names[object->kind];
-	if (command->opcode == SOFTHCA_REG_MR && command->mr.kind <= SOFTHCA_MR_DEVICE_MEMORY)
-		return other_names[SOFTHCA_LOCAL_CALL_COUNT + command->mr.kind];
-	return verbs[command->opcode].name;
-}
 
 static int run_in_context(struct call *call, struct user_context *context, const char *name)
 {
@@ -422,7 +377,7 @@ int verbs_call(struct call *call)
 	if (context)
 		context->is_shared |= context->core.opener != process;
 
-	const char *name = context ? name_of(command, &context->core) : verbs[command->opcode].name;
+	const char *name = verb_name_of_command(command, context ? &context->core : NULL);
 	int error = run_count_call(emulator, process->run, name);
 	if (!error)
 		error = context ? run_in_context(call, context, name) : open_context(call);

@@ -27,7 +27,6 @@ struct snapshot {
 	const struct qp *qp;
 	json_t *processes;
 	uint64_t counts[SECTION_COUNT];
-	bool is_incomplete;
 };
 
 static json_t *describe_device(const struct device *device, const uint64_t *counters)
@@ -161,8 +160,7 @@ static json_t *find_process(struct snapshot *snapshot, uint32_t pid, const char 
 
 static void add(struct snapshot *snapshot, json_t *process, enum section section, json_t *entry)
 {
-	snapshot->is_incomplete |=
-		json_array_append_new(json_object_get(process, section_names[section]), entry) != 0;
+	json_array_append_new(json_object_get(process, section_names[section]), entry);
 }
 
 static bool belongs_with(const struct qp *qp, const struct object *object)
@@ -199,8 +197,7 @@ static void add_object(struct snapshot *snapshot, const struct object *object)
 
 	json_t *entry = json_pack("{s:i, s:s}", "handle", object->handle, "device",
 				  object->context->device->name);
-	snapshot->is_incomplete |=
-		json_object_update_new(entry, kinds[object->kind].describe(object)) != 0;
+	json_object_update_new(entry, kinds[object->kind].describe(object));
 	add(snapshot, find_process(snapshot, object->creator->pid, object->creator->program),
 	    section, entry);
 }
@@ -231,6 +228,7 @@ static void add_cm_id(struct snapshot *snapshot, const struct cm_id *id)
 json_t *snapshot_take(struct hca *hca, const struct cm *cm, const struct counters *counters,
 		      uint32_t pid, uint32_t qpn)
 {
+	uint64_t failures = json_failure_count();
 	struct snapshot snapshot = { .pid = pid,
 				     .qpn = qpn,
 				     .qp = id_table_find(&hca->qps, qpn),
@@ -240,9 +238,8 @@ json_t *snapshot_take(struct hca *hca, const struct cm *cm, const struct counter
 	const struct cm_id *id;
 
 	for (uint32_t i = 0; i < hca->device_count; i++) {
-		snapshot.is_incomplete |=
-			json_array_append_new(devices, describe_device(&hca->devices[i],
-								       counters->values[i])) != 0;
+		json_array_append_new(devices,
+				      describe_device(&hca->devices[i], counters->values[i]));
 		LIST_FOREACH(context, &hca->devices[i].contexts, link)
 			add_context(&snapshot, context);
 	}
@@ -257,7 +254,7 @@ json_t *snapshot_take(struct hca *hca, const struct cm *cm, const struct counter
 	json_t *root = json_pack("{s:i, s:I, s:o, s:o, s:o}", "version", SNAPSHOT_VERSION,
 				 "time_us", (json_int_t)(hca->now_ns / NS_PER_US), "devices",
 				 devices, "processes", snapshot.processes, "left_out", left_out);
-	if (!snapshot.is_incomplete)
+	if (json_failure_count() == failures)
 		return root;
 	json_decref(root);
 	return NULL;

@@ -14,12 +14,16 @@ static void add_text(struct timeline *timeline, const char *text, size_t length)
 	spool_add(timeline->spool, &(struct iovec){ (void *)text, length }, 1);
 }
 
-/* Without a '<', nothing in a line can end the element that holds it. */
-static bool add_line(struct timeline *timeline, json_t *entry)
+/*
+ * Without a '<', nothing in a line can end the element that holds it. `failures` is jansson's count
+ * from before the entry was made.
+ */
+static bool add_line(struct timeline *timeline, json_t *entry, uint64_t failures)
 {
 	static const char escape[] = "\\u003c";
 	char *plain = json_dumps(entry, JSON_COMPACT | JSON_ENSURE_ASCII);
-	char *line = plain ? malloc(strlen(plain) * strlen(escape) + 1) : NULL;
+	bool is_whole = plain && json_failure_count() == failures;
+	char *line = is_whole ? malloc(strlen(plain) * strlen(escape) + 1) : NULL;
 	char *end = line;
 
 	for (const char *at = plain; line && *at; at++)
@@ -121,12 +125,13 @@ static json_t *entry_for(const struct timeline *timeline, const struct observati
 static void observe(struct observer *observer, const struct observation *observation)
 {
 	struct timeline *timeline = container_of(observer, struct timeline, observer);
+	uint64_t failures = json_failure_count();
 	struct story_step step;
 
 	if (!story_tell(timeline->hca, STORY_PACKETS, observation, &step))
 		return;
 	if (timeline->told < TIMELINE_MAX_STEPS &&
-	    add_line(timeline, entry_for(timeline, observation, &step)))
+	    add_line(timeline, entry_for(timeline, observation, &step), failures))
 		timeline->told++;
 	else
 		timeline->left_out++;
@@ -148,10 +153,13 @@ void timeline_start(struct timeline *timeline, struct hca *hca, struct spool *sp
 void timeline_finish(struct timeline *timeline)
 {
 	static const char closing[] = "</script>\n";
+	uint64_t failures = json_failure_count();
 
-	add_line(timeline, json_pack("{s:s, s:I, s:I}", "kind", "end", "total",
-				     (json_int_t)timeline->told + (json_int_t)timeline->left_out,
-				     "limit", (json_int_t)TIMELINE_MAX_STEPS));
+	add_line(timeline,
+		 json_pack("{s:s, s:I, s:I}", "kind", "end", "total",
+			   (json_int_t)timeline->told + (json_int_t)timeline->left_out, "limit",
+			   (json_int_t)TIMELINE_MAX_STEPS),
+		 failures);
 	add_text(timeline, closing, strlen(closing));
 	timeline->observer.kinds = 0;
 }

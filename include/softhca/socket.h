@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -26,6 +27,19 @@ static inline int softhca_socket_address(const char *folder, struct sockaddr_un 
 	return 0;
 }
 
+/*
+ * Whether the other end is this user's, or root's, who may do anything anyway. The kernel is asked
+ * directly, because fakeroot makes geteuid() lie.
+ */
+static inline bool softhca_trusts_peer(int connection, struct ucred *peer)
+{
+	socklen_t size = sizeof(*peer);
+
+	return !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, peer, &size) &&
+	       (!peer->uid || peer->uid == (uid_t)syscall(SYS_geteuid));
+}
+
+/* EACCES if the emulator is another user's, who would get to read and write this one's memory. */
 static inline int softhca_connect(const char *folder, int *connection)
 {
 	struct sockaddr_un address;
@@ -38,15 +52,18 @@ static inline int softhca_connect(const char *folder, int *connection)
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (fd < 0)
 		return errno;
-	while (connect(fd, (struct sockaddr *)&address, sizeof(address))) {
-		if (errno != EINTR) {
-			error = errno;
-			close(fd);
-			return error;
-		}
-	}
-	*connection = fd;
-	return 0;
+	do {
+		error = connect(fd, (struct sockaddr *)&address, sizeof(address)) ? errno : 0;
+	} while (error == EINTR);
+
+	struct ucred peer;
+	if (!error && !softhca_trusts_peer(fd, &peer))
+		error = EACCES;
+	if (error)
+		close(fd);
+	else
+		*connection = fd;
+	return error;
 }
 
 /* `fd` is the descriptor to pass along, or -1. */
@@ -122,8 +139,9 @@ static inline int softhca_call(int connection, const struct softhca_command *com
 	int error = softhca_send(connection, command, sizeof(*command), fd_out);
 
 	memset(reply, 0, sizeof(*reply));
-	if (error)
-		return error == EPIPE || error == ECONNRESET ? EIO : error;
+	/* An emulator that refused the connection has left a reply that says why. */
+	if (error && error != EPIPE)
+		return error == ECONNRESET ? EIO : error;
 	do {
 		if (softhca_receive_message(connection, &message, &fd))
 			return EIO;

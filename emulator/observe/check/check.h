@@ -49,6 +49,7 @@ struct watch {
 	/* Where a queue stood, and since when. */
 	uint64_t position;
 	uint64_t since_ns;
+	bool waits_for_receive; /* rather than for an answer */
 	/* The same for a responder that has no receive. */
 	uint32_t refused_psn;
 	uint64_t refusing_since_ns;

@@ -124,7 +124,7 @@ static void look_for_stall(struct timer *timer)
 	if (qp_state(qp) != IBV_QPS_RTS || requester->unacked_psn != watch->position ||
 	    requester->unacked_psn == requester->high_psn)
 		return;
-	if (watch->since_ns) {
+	if (watch->waits_for_receive) {
 		check_rnr_stall(watch->checker, qp);
 		return;
 	}
@@ -144,7 +144,7 @@ static void watch_for_stall(struct watch *watch, bool is_rnr)
 	if (watch->timer.pending && watch->position == qp->requester.unacked_psn)
 		return;
 	watch->position = qp->requester.unacked_psn;
-	watch->since_ns = is_rnr ? qp->hca->now_ns : 0;
+	watch->waits_for_receive = is_rnr;
 	watch->timer.expire = look_for_stall;
 	timer_set(&qp->hca->timers, &watch->timer, qp->hca->now_ns + STALL_NS);
 }
