@@ -3,9 +3,9 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-void inject_line(char *arguments)
+void call_softhca(char *command, char *arguments)
 {
-	char *words[16] = { SOFTHCA_COMMAND, "inject" };
+	char *words[16] = { SOFTHCA_COMMAND, command };
 	pid_t pid;
 	int status;
 

@@ -6,13 +6,13 @@
 #include "fixture/fixture.h"
 
 /* The arguments are split at spaces. What they ask for has happened by the time this returns. */
-void inject_line(char *arguments);
+void call_softhca(char *command, char *arguments);
 
 #define inject(...)                                        \
 	do {                                               \
 		char line[256];                            \
 		snprintf(line, sizeof(line), __VA_ARGS__); \
-		inject_line(line);                         \
+		call_softhca("inject", line);              \
 	} while (0)
 
 const char *device_of(const struct side *side);

@@ -8,6 +8,7 @@ from pathlib import Path
 from .process import Process, wait_until, words
 
 TCP_LISTEN = "0A"
+UNIX_CONNECTING = "02"
 SYSFS = "/sys/class/infiniband"
 
 
@@ -52,6 +53,12 @@ class Host:
             rows = [line.split() for table in tables if table.exists()
                     for line in table.read_text().splitlines()[1:]]
         return [(int(row[1].split(":")[1], 16), row[3]) for row in rows]
+
+    def waiting_connections(self, folder):
+        """How many connections to Unix sockets below the folder have not been accepted yet."""
+        with self.entered():
+            rows = Path("/proc/thread-self/net/unix").read_text(errors="replace").splitlines()
+        return sum(row.split()[5] == UNIX_CONNECTING for row in rows if f" {folder}/" in row)
 
     def is_listening(self, tcp_port):
         return (tcp_port, TCP_LISTEN) in self.sockets("tcp")

@@ -111,6 +111,15 @@ class Process(subprocess.Popen):
         self.wait_for(lambda: text in self.out + self.err, f"the output {text!r}")
         return self
 
+    @contextlib.contextmanager
+    def stopped(self):
+        self.send_signal(signal.SIGSTOP)
+        try:
+            self.wait_for(lambda: process_status(self.pid)["State"].startswith("T"), "the stop")
+            yield
+        finally:
+            self.send_signal(signal.SIGCONT)
+
     def finish(self, status=0, patience_s=PATIENCE_S):
         """Ends its input and waits for it. With a `status` of None, any will do."""
         if self.stdin:
