@@ -1,10 +1,12 @@
 #include "job.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #define WORD_BYTES sizeof(uint64_t)
 #define MARGIN_BYTES 64
 #define LONGEST_BYTES (SLOT_BYTES - MARGIN_BYTES)
 #define LONGEST_DATAGRAM_BYTES 4096
-#define LONGEST_INLINE_BYTES 64
 
 /* The odd multipliers and the shifts can each be undone. */
 uint64_t scramble(uint64_t number)
@@ -69,6 +71,7 @@ static void fill(struct job job, enum role role, uint8_t *bytes, size_t length_b
 	memcpy(bytes + count * WORD_BYTES, &last, length_bytes % WORD_BYTES);
 }
 
+/* It aborts, so that wrong data can be told from the failures that follow a peer's death. */
 static void compare(struct job job, const uint8_t *found, const uint8_t *expected,
 		    size_t length_bytes)
 {
@@ -78,8 +81,9 @@ static void compare(struct job job, const uint8_t *found, const uint8_t *expecte
 		return;
 	while (at < length_bytes - 1 && found[at] == expected[at])
 		at++;
-	fail_msg("job %#x, opcode %d of %u bytes: byte %zu is %#x, not %#x", job.seed, job.opcode,
-		 job.length_bytes, at, found[at], expected[at]);
+	fprintf(stderr, "job %#x, opcode %d of %u bytes: byte %zu is %#x, not %#x\n", job.seed,
+		job.opcode, job.length_bytes, at, found[at], expected[at]);
+	abort();
 }
 
 void job_set_up(struct job job, enum role role, uint8_t *slot)
@@ -103,7 +107,7 @@ struct ibv_send_wr *job_prepare(struct job job, struct side *side, size_t slot, 
 	}
 	if (!job_is_send(job))
 		request->wr.rdma.remote_addr += peers_slot * SLOT_BYTES;
-	if (job.opcode != IBV_WR_RDMA_READ && job.length_bytes <= LONGEST_INLINE_BYTES &&
+	if (job.opcode != IBV_WR_RDMA_READ && job.length_bytes <= side->init.cap.max_inline_data &&
 	    job.seed % 2)
 		request->send_flags |= IBV_SEND_INLINE;
 	return request;
