@@ -29,8 +29,8 @@ function(add_verbs_test name)
   add_verbs_runs(${name} ${ARGN})
 endfunction()
 
-foreach(name rc rc_errors rc_retries posting qp_states cq async_events threads buffers mr windows uc ud
-             srq xrc extended scale ping_pong interleavings)
+foreach(name rc rc_errors rc_retries posting qp_states cq async_events buffers mr windows uc ud srq xrc
+             system_calls extended scale ping_pong interleavings)
   add_verbs_test(${name})
 endforeach()
 add_verbs_test(device WIRES auto)

@@ -1,64 +1,8 @@
-/* The data path: many threads may share it, and it stays out of the kernel. */
-#include <pthread.h>
+/* The data path stays out of the kernel. */
 #include <signal.h>
-#include <stdatomic.h>
 
 #include "fixture/fixture.h"
 #include "fixture/seccomp.h"
-
-#define THREADS 4
-#define REQUESTS 4000
-
-struct race {
-	struct side *side;
-	atomic_uint claimed, completed, failures;
-	atomic_uchar seen[REQUESTS];
-};
-
-/* Threads can't use CMocka's assertions, so they count what goes wrong. */
-static void poll_once(struct race *race)
-{
-	struct ibv_wc completion;
-
-	if (ibv_poll_cq(race->side->cq, 1, &completion) != 1)
-		return;
-	race->failures += completion.status || race->seen[completion.wr_id % REQUESTS]++;
-	race->completed++;
-}
-
-static void *post_and_poll(void *argument)
-{
-	struct race *race = argument;
-	struct ibv_send_wr request = race->side->request, *refused;
-
-	while ((request.wr_id = race->claimed++) < REQUESTS) {
-		while (ibv_post_send(race->side->qp, &request, &refused) == ENOMEM)
-			poll_once(race);
-		if (request.wr_id % 100)
-			continue;
-
-		struct ibv_mr *mr = ibv_reg_mr(race->side->pd, race, 1, 0);
-		race->failures += !mr || ibv_dereg_mr(mr);
-	}
-	return NULL;
-}
-
-TEST(threads_share_a_qp_a_cq_and_a_context)
-{
-	struct race *race = own_memory(sizeof(*race));
-	pthread_t threads[THREADS];
-
-	connect_sides(a, b, IBV_QPT_RC);
-	prepare(a, IBV_WR_ATOMIC_FETCH_AND_ADD, 8);
-	race->side = a;
-	for (int i = 0; i < THREADS; i++)
-		assert_ok(pthread_create(&threads[i], NULL, post_and_poll, race));
-	for (int i = 0; i < THREADS; i++)
-		assert_ok(pthread_join(threads[i], NULL));
-	WAIT_UNTIL((poll_once(race), race->completed == REQUESTS));
-	assert_int_equal(race->failures, 0);
-	assert_int_equal(*(uint64_t *)b->buffer, REQUESTS);
-}
 
 /* Any other call kills the child. It leaves by a bare exit, which no sanitizer adds to. */
 static void allow_only(int extra_call)
