@@ -71,6 +71,7 @@ void user_context_close(struct user_context *context)
 	struct emulator *emulator = context->emulator;
 
 	fabric_catch_up(&emulator->fabric, &context->core);
+	context->arenas.is_closing = true;
 	context_close(&context->core);
 	process_drop(context->core.opener);
 	context->core.async_events->release(context->core.async_events);

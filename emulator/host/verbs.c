@@ -69,6 +69,12 @@ static int map_arena(struct verb_call *verb)
 	return verb->call->fd_out < 0 ? errno : 0;
 }
 
+static int find_room(struct verb_call *verb)
+{
+	return ring_find_room(verb->caller.context, verb->command->block_bytes,
+			      &verb->reply->block);
+}
+
 static int query_device(struct verb_call *verb)
 {
 	device_query(verb->caller.context->device, &verb->reply->device.attributes);
@@ -306,6 +312,7 @@ static const struct {
 } verbs[SOFTHCA_OPCODE_COUNT] = {
 	[SOFTHCA_CLOSE_CONTEXT] = { close_context, NO_SUBJECT },
 	[SOFTHCA_MAP_ARENA] = { map_arena, NO_SUBJECT },
+	[SOFTHCA_FIND_ROOM] = { find_room, NO_SUBJECT },
 	[SOFTHCA_ANNOUNCE_POST] = { announce_post, OBJECT_QP },
 	[SOFTHCA_ANNOUNCE_CLOSE] = { announce_close, NO_SUBJECT },
 	[SOFTHCA_CHECK_ARMING] = { check_arming, OBJECT_CQ },
