@@ -12,6 +12,8 @@
 #define LOOK_INTERVAL_NS (200 * NS_PER_US)
 /* One command is mostly followed by another. */
 #define EAGER_LOOKS_NS (30 * NS_PER_US)
+/* Enough to empty a full socket. */
+#define ANSWER_ROUNDS 8
 
 struct engine {
 	struct emulator *emulator;
@@ -88,6 +90,20 @@ static void sleep_until_woken(struct engine *engine)
 	engine->last_look_ns = monotonic_ns();
 }
 
+/*
+ * Under `--wire udp`, a local request and its answer each wait in a socket. If the emulator was
+ * stopped meanwhile, both still have to make their way before the request counts as timed out.
+ */
+static void let_local_peers_answer(struct emulator *emulator, uint64_t now_ns)
+{
+	for (int i = 0; i < ANSWER_ROUNDS && now_ns >= timer_next_deadline(&emulator->hca->timers);
+	     i++) {
+		deferrals_release(emulator->hca);
+		fabric_run_round(&emulator->fabric);
+		ev_run(emulator->loop, EVRUN_NOWAIT);
+	}
+}
+
 /* A timer fires only after a look at the sockets that began past its deadline. */
 static void listen_to_world(struct engine *engine)
 {
@@ -103,6 +119,8 @@ static void listen_to_world(struct engine *engine)
 	} else if (is_looking && emulator->udp && udp_poll(emulator->udp)) {
 		note_reception(engine);
 	}
+	if (has_timer_due && emulator->hca->always_udp)
+		let_local_peers_answer(emulator, now_ns);
 	if (has_timer_due) {
 		deferrals_release(emulator->hca);
 		timer_expire_due(&emulator->hca->timers, now_ns);

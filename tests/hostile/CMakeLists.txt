@@ -25,5 +25,6 @@ foreach(program absences descriptors handles pauses scribbles)
   add_hostile_run(${program} auto --)
 endforeach()
 add_hostile_run(absences udp --wire udp --)
+add_hostile_run(pauses udp --wire udp --)
 # As in a shell of `softhca env`, where findings travel on the program's own connection.
 add_hostile_run(deafness auto -- env -u SOFTHCA_RUN)
