@@ -31,8 +31,11 @@ static uint64_t mix(uint64_t key, const void *data, size_t size_bytes)
 static uint64_t key_of(const struct settings *settings)
 {
 	struct stat program = { 0 }, network = { 0 }, users = { 0 };
+	char path[PATH_MAX];
 
-	stat("/proc/self/exe", &program);
+	/* Under valgrind the link leads to valgrind, and only its text names this program. */
+	if (!realpath("/proc/self/exe", path) || stat(path, &program))
+		stat("/proc/self/exe", &program);
 	stat("/proc/self/ns/net", &network);
 	stat("/proc/self/ns/user", &users);
 
