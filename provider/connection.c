@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/random.h>
 
+#include "memcheck.h"
 #include "softhca/socket.h"
 #include "softhca/version.h"
 
@@ -129,6 +130,8 @@ int connection_call(const struct softhca_command *command, int fd_out, struct so
 {
 	int cancel_state;
 
+	/* A verb's attributes are sent whole, also those outside its mask. */
+	memcheck_define(command, sizeof(*command));
 	/* A thread that was cancelled between a command and its reply would confuse the next. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&connection.lock);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "memcheck.h"
 #include "softhca/event_pipe.h"
 
 void *fail_with(int error, void *object)
@@ -122,6 +123,9 @@ int context_map_ring(struct context *context, const struct softhca_ring_layout *
 				       context_locate(context, layout->slots), *layout };
 	if (!mapped.header || !mapped.slots)
 		return ENOMEM;
+	/* The memory may have been a send queue, with a request's unused fields in it. */
+	memcheck_define(mapped.header, sizeof(*mapped.header));
+	memcheck_define(mapped.slots, (size_t)layout->slot_count * layout->slot_bytes);
 	*ring = mapped;
 	return 0;
 }

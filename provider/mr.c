@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "memcheck.h"
 #include "pages.h"
 #include "pd.h"
 
@@ -17,7 +18,11 @@ static int submit(struct ibv_pd *pd, struct softhca_command *command, struct sof
 		error = pages_inspect(request->address, request->length_bytes, &pages);
 	request->pd = pd->handle;
 	request->pages = pages;
-	return error ? error : context_call(pd->context, command, reply);
+	if (!error)
+		error = context_call(pd->context, command, reply);
+	if (!error)
+		memcheck_define_region(request);
+	return error;
 }
 
 struct ibv_mr *mr_create(struct ibv_pd *pd, struct softhca_reg_mr request)

@@ -1,5 +1,6 @@
 #include "receive.h"
 
+#include "memcheck.h"
 #include "srq.h"
 
 /* The QP or the SRQ that a queue belongs to. */
@@ -28,6 +29,7 @@ static int write_wqe(struct work_queue *queue, struct owner owner, uint32_t inde
 					  .sge_count = (uint32_t)request->num_sge };
 	if (request->num_sge)
 		memcpy(wqe + 1, request->sg_list, wqe->sge_count * sizeof(struct ibv_sge));
+	memcheck_define_list(request->sg_list, (size_t)request->num_sge);
 	return 0;
 }
 

@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <sched.h>
 
+#include "memcheck.h"
+
 #define KEPT_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
 
 /* The newest come first, because a program that signals at all has one there that is not yet
@@ -52,6 +54,12 @@ int send_begin_wqe(struct qp *qp, uint32_t index, uint64_t wr_id, uint32_t opcod
 	return 0;
 }
 
+static bool brings_data_back(const struct softhca_send_wqe *wqe)
+{
+	return wqe->opcode == IBV_WR_RDMA_READ || wqe->opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
+	       wqe->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
+
 int send_set_list(const struct qp *qp, struct softhca_send_wqe *wqe, const struct ibv_sge *sges,
 		  size_t sge_count)
 {
@@ -60,14 +68,15 @@ int send_set_list(const struct qp *qp, struct softhca_send_wqe *wqe, const struc
 	wqe->sge_count = sge_count;
 	if (sge_count)
 		memcpy(wqe + 1, sges, sge_count * sizeof(*sges));
+	if (brings_data_back(wqe))
+		memcheck_define_list(sges, sge_count);
 	return 0;
 }
 
 int send_add_inline(const struct qp *qp, struct softhca_send_wqe *wqe, const void *data,
 		    size_t length_bytes)
 {
-	if (wqe->opcode == IBV_WR_RDMA_READ || wqe->opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
-	    wqe->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+	if (brings_data_back(wqe))
 		return EINVAL;
 
 	/* Any slot has room for an atomic write's word, since it has room for an SGE. */
