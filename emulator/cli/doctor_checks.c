@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -166,23 +167,20 @@ static enum verdict check_memory_access(struct examination *examination)
 			cure);
 }
 
-/* Connecting a UDP socket looks up the route, and sends nothing. */
+/* The devices do without it. */
 static enum verdict check_loopback(struct examination *examination)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET,
-				       .sin_port = htons(ROCE_UDP_PORT),
-				       .sin_addr = { htonl(INADDR_LOOPBACK) } };
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	int error = fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) ? errno : 0;
+	struct ifreq request = { .ifr_name = "lo" };
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-	if (fd >= 0)
-		close(fd);
-	if (error)
-		return CONCLUDE(VERDICT_WARNING,
-				"127.0.0.1: %s; most programs meet over TCP first, so bring it up "
-				"with: ip link set lo up",
-				strerror(error));
-	return CONCLUDE(VERDICT_OK, "127.0.0.1 is up");
+	if (fd < 0)
+		return CONCLUDE(VERDICT_WARNING, "cannot tell: %s", strerror(errno));
+	ioctl(fd, SIOCGIFFLAGS, &request);
+	close(fd);
+	if (!(request.ifr_flags & IFF_UP))
+		return CONCLUDE(VERDICT_WARNING, "is down, and most programs meet over TCP first; "
+						 "bring it up with: ip link set lo up");
+	return CONCLUDE(VERDICT_OK, "is up");
 }
 
 /* An emulator that starts tries its folder, its addresses and its ports. */
