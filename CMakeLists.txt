@@ -37,6 +37,11 @@ add_subdirectory(provider)
 add_subdirectory(emulator)
 add_subdirectory(probe)
 
+include(cmake/Package.cmake)
+if(SOFTHCA_INSTALL)
+  include(cmake/Install.cmake)
+endif()
+
 if(SOFTHCA_TESTS AND SOFTHCA_IS_TOP_LEVEL)
   enable_testing()
   add_subdirectory(tests)

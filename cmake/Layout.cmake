@@ -1,9 +1,20 @@
 # Where the command and its libraries lie. It finds them from its own place, so either tree can move.
 
-# In the build tree. The generator expression keeps CMake from adding a folder for each build type.
+# In the build tree.
 set(SOFTHCA_LIBRARY_FOLDER lib/softhca)
-set(SOFTHCA_COMMAND_OUTPUT $<1:${PROJECT_BINARY_DIR}/bin>)
-set(SOFTHCA_LIBRARY_OUTPUT $<1:${PROJECT_BINARY_DIR}/${SOFTHCA_LIBRARY_FOLDER}>)
+
+# Builds the targets in ARGN into that folder, with no place or name of its own for a build type.
+function(softhca_place folder)
+  set(output ${PROJECT_BINARY_DIR}/${folder})
+  set_target_properties(${ARGN} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${output}
+                                           LIBRARY_OUTPUT_DIRECTORY ${output})
+  foreach(type ${CMAKE_BUILD_TYPE} ${CMAKE_CONFIGURATION_TYPES})
+    string(TOUPPER ${type} type)
+    set_target_properties(${ARGN} PROPERTIES RUNTIME_OUTPUT_DIRECTORY_${type} ${output}
+                                             LIBRARY_OUTPUT_DIRECTORY_${type} ${output}
+                                             ${type}_POSTFIX "")
+  endforeach()
+endfunction()
 
 # In an installed tree. GNUInstallDirs writes to the cache, which a parent project would notice.
 set(SOFTHCA_INSTALLED_LIBRARY_FOLDER ../${SOFTHCA_LIBRARY_FOLDER})

@@ -17,5 +17,5 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/timeline.html.inc CONTENT "$
 
 add_executable(softhca cli/main.c)
 target_link_libraries(softhca PRIVATE softhca_emulator)
-set_target_properties(softhca PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SOFTHCA_COMMAND_OUTPUT})
+softhca_place(bin softhca)
 add_dependencies(softhca softhca_provider softhca_preload)

@@ -15,6 +15,5 @@ target_link_libraries(softhca_preload PRIVATE softhca_flags)
 target_compile_options(softhca_preload PRIVATE -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
 set_target_properties(softhca_preload PROPERTIES OUTPUT_NAME softhca-preload)
 
-set_target_properties(
-  softhca_provider softhca_preload
-  PROPERTIES C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${SOFTHCA_LIBRARY_OUTPUT})
+set_target_properties(softhca_provider softhca_preload PROPERTIES C_VISIBILITY_PRESET hidden)
+softhca_place(${SOFTHCA_LIBRARY_FOLDER} softhca_provider softhca_preload)

@@ -8,9 +8,10 @@ build_packages=(gcc libc6-dev cmake ninja-build pkg-config libibverbs-dev libev-
 demo_packages=("${build_packages[@]}" ibverbs-utils iproute2)
 test_packages=("${demo_packages[@]}" libcmocka-dev binutils python3 python3-pyverbs python3-scapy
 	tshark perftest qperf rdmacm-utils infiniband-diags ucx-utils libfabric-bin fio openmpi-bin
+	git dpkg-dev file groff-base bash-completion
 	libopenmpi-dev nftables ethtool strace gdb valgrind bubblewrap spin)
 # shellcheck disable=SC2034 # for the scripts that source this one
-lint_packages=("${test_packages[@]}" git clang clang-format clang-tidy shellcheck flake8)
+lint_packages=("${test_packages[@]}" clang clang-format clang-tidy shellcheck flake8)
 
 say() {
 	printf '%s: %s\n' "$0" "$*" >&2
@@ -19,6 +20,10 @@ say() {
 fail() {
 	say "$@"
 	exit 1
+}
+
+is_debian() {
+	grep -qx ID=debian /etc/os-release
 }
 
 # A package may also be provided by one with another name, as pkg-config is by pkgconf.

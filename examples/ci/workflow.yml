@@ -17,12 +17,13 @@ jobs:
       - uses: actions/checkout@v4
         with:
           submodules: true
-      - name: Build softhca
+      - name: Install softhca
         run: |
           cmake -S third_party/softhca -B /tmp/softhca -G Ninja -DSOFTHCA_TESTS=OFF
           cmake --build /tmp/softhca
+          cmake --install /tmp/softhca
       - name: Build and test
         run: |
-          cmake -S . -B build -G Ninja -DSOFTHCA=/tmp/softhca/bin/softhca
+          cmake -S . -B build -G Ninja
           cmake --build build
           ctest --test-dir build --parallel 2 --output-on-failure

@@ -113,7 +113,8 @@ class Guide(TestCase):
                       self.host.run("ctest --test-dir build --output-on-failure").out)
 
     def test_it_quotes_the_example_as_it_is(self):
-        blocks = re.findall(r"(?s)```(?:cmake|yaml)\n(.*?)```", (SOURCE / "docs/ci.md").read_text())
+        guide = (SOURCE / "docs/ci.md").read_text()
+        blocks = re.findall(r"(?ms)^```(?:cmake|yaml)\n(.*?)```", guide)
         for block, name in zip(blocks, ["CMakeLists.txt", "workflow.yml"], strict=True):
             self.assertIn(block, (EXAMPLE / name).read_text())
 
