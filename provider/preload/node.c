@@ -7,6 +7,7 @@
 #include <linux/netlink.h>
 #include <rdma/ib_user_verbs.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "preload.h"
@@ -45,7 +46,8 @@ bool node_open(const char *path, int flags, int *fd)
 	if (pipe2(ends, flags & (O_CLOEXEC | O_NONBLOCK)))
 		return true;
 
-	int error = fchmod(ends[0], SOFTHCA_NODE_MARK | (mode_t)number) ? errno : 0;
+	/* Past fakeroot, which would remember this mode and show it in place of the disguise. */
+	int error = syscall(SYS_fchmod, ends[0], SOFTHCA_NODE_MARK | number) ? errno : 0;
 	if (!error && number == SOFTHCA_NODE_RDMA_CM)
 		error = rdma_cm_open_channel(ends[1]);
 	close(ends[1]);

@@ -5,50 +5,50 @@
 
 #include "preload.h"
 
-#define DISGUISED(result)                                          \
-	int failed = result;                                       \
+/* The body of a function that has `status`, and for BY_PATH also `path`. */
+#define DISGUISED(name, ...)                                       \
+	int failed = NEXT(name)(__VA_ARGS__);                      \
 	if (!failed)                                               \
 		node_disguise(&status->st_mode, &status->st_rdev); \
 	return failed
 
-#define BY_PATH(name, parameters, ...)                  \
-	INTERPOSE(int, name, parameters)                \
-	{                                               \
-		struct path_buffer buffer;              \
-		path = preload_redirect(path, &buffer); \
-		DISGUISED(NEXT(name)(__VA_ARGS__));     \
-	}
+#define BY_PATH(name, ...)                      \
+	struct path_buffer buffer;              \
+	path = preload_redirect(path, &buffer); \
+	DISGUISED(name, __VA_ARGS__)
 
-#define BY_DESCRIPTOR(name, type)                           \
-	INTERPOSE(int, name, (int fd, struct type *status)) \
-	{                                                   \
-		DISGUISED(NEXT(name)(fd, status));          \
-	}
-
-/* What programs built for glibc before 2.33 call. On 64 bits there is one version of the struct. */
-#define OLD_FORM(name, parameters, call)                            \
+/*
+ * What programs built for glibc before 2.33 call. On 64 bits there is one version of the struct.
+ * It goes on to the next library's new form: an earlier one's, such as fakeroot's, may be its
+ * caller.
+ */
+#define OLD_FORM(name, parameters, ...)                             \
 	__attribute__((visibility("default"))) int name parameters; \
 	int name parameters                                         \
 	{                                                           \
-		return call;                                        \
+		__VA_ARGS__;                                        \
 	}
 
 // clang-format off
 #define FAMILY(bits) \
-	BY_PATH(stat##bits, (const char *path, struct stat##bits *status), path, status) \
-	BY_PATH(lstat##bits, (const char *path, struct stat##bits *status), path, status) \
-	BY_PATH(fstatat##bits, (int at, const char *path, struct stat##bits *status, int flags), \
-		at, path, status, flags) \
-	BY_DESCRIPTOR(fstat##bits, stat##bits) \
+	INTERPOSE(int, stat##bits, (const char *path, struct stat##bits *status)) \
+	{ BY_PATH(stat##bits, path, status); } \
+	INTERPOSE(int, lstat##bits, (const char *path, struct stat##bits *status)) \
+	{ BY_PATH(lstat##bits, path, status); } \
+	INTERPOSE(int, fstatat##bits, \
+		  (int at, const char *path, struct stat##bits *status, int flags)) \
+	{ BY_PATH(fstatat##bits, at, path, status, flags); } \
+	INTERPOSE(int, fstat##bits, (int fd, struct stat##bits *status)) \
+	{ DISGUISED(fstat##bits, fd, status); } \
 	OLD_FORM(__xstat##bits, (int version, const char *path, struct stat##bits *status), \
-		 stat##bits(path, status)) \
+		 BY_PATH(stat##bits, path, status)) \
 	OLD_FORM(__lxstat##bits, (int version, const char *path, struct stat##bits *status), \
-		 lstat##bits(path, status)) \
+		 BY_PATH(lstat##bits, path, status)) \
 	OLD_FORM(__fxstat##bits, (int version, int fd, struct stat##bits *status), \
-		 fstat##bits(fd, status)) \
+		 DISGUISED(fstat##bits, fd, status)) \
 	OLD_FORM(__fxstatat##bits, \
 		 (int version, int at, const char *path, struct stat##bits *status, int flags), \
-		 fstatat##bits(at, path, status, flags))
+		 BY_PATH(fstatat##bits, at, path, status, flags))
 
 FAMILY()
 FAMILY(64)

@@ -97,18 +97,30 @@ class Gdb(ToolTestCase):
         self.assertNotIn("invalid data", server.wait_for_output("exited normally").finish().out)
         self.assertEqual(emulator.counters()["local_ack_timeout_err"], 0)
 
-    def test_control_c_stops_the_program_and_spares_the_emulator(self):
-        """Once while an rping server waits, and once at gdb's prompt. Then a client comes."""
+    def interrupted_server(self, command):
+        """An rping server on a terminal, where Control-C is pressed once it listens."""
         keyboard, terminal = os.openpty()
         self.addCleanup(os.close, keyboard)
         self.addCleanup(os.close, terminal)
-        gdb = self.host.start(f"softhca run -- {GDB} -ex run --args",
-                              "rping -s -a 127.0.0.1 -C 3 -V", stdin=terminal,
+        gdb = self.host.start(command, "rping -s -a 127.0.0.1 -C 3 -V", stdin=terminal,
                               preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
         gdb.wait_for(lambda: "LISTEN" in self.host.run("softhca status", status=None).out.upper(),
                      "the server to listen")
         os.write(keyboard, b"\x03")
-        gdb.wait_for_output("SIGINT").wait_for_output("(gdb)")
+        return gdb.wait_for_output("(gdb)"), keyboard
+
+    def test_control_c_around_a_run_ends_the_program_and_spares_the_emulator(self):
+        emulator = self.host.emulator().hold()
+        emulator.run(self.probe, "transfer")
+        gdb, keyboard = self.interrupted_server(f"{GDB} -ex run --args softhca run --")
+        self.assertIn("exited with code 0202", gdb.out)
+        os.write(keyboard, b"quit\n")
+        gdb.finish()
+        self.assertGreater(emulator.counters()["port_rcv_packets"], 0)
+
+    def test_control_c_inside_a_run_stops_the_program_and_spares_the_emulator(self):
+        gdb, keyboard = self.interrupted_server(f"softhca run -- {GDB} -ex run --args")
+        self.assertIn("SIGINT", gdb.out)
         os.write(keyboard, b"\x03")
         gdb.wait_for_output("Quit")
         os.write(keyboard, b"continue\n")
@@ -132,6 +144,12 @@ class OtherPreloads(ToolTestCase):
         self.environment["LD_PRELOAD"] = str(self.built(BYSTANDER))
         server, _ = cm.run(self.one_emulator(), cm.RPING, 3)
         self.assertIn("in rping the bystander saw opendir socket write", server.err)
+
+    def test_fakeroot_inside_a_run(self):
+        """It wraps the whole stat family, and answers from its own records."""
+        self.need("fakeroot")
+        for program in self.programs():
+            self.host.run("softhca run -- fakeroot", program)
 
     def test_a_program_with_address_sanitizer(self):
         bystander = self.built(BYSTANDER)
