@@ -21,6 +21,8 @@ from pair import Pair
 
 FEWEST_SHIFTS = 8
 LONGEST_SHIFT_S = 5
+SHORTEST_SHIFT_S = 0.2
+UNTIL_KILLED_S = 3600
 LONGEST_KILL_INTERVAL_S = 0.4
 FAULTS = ("none",
           "duplicate=5%,reorder=5%",
@@ -39,7 +41,7 @@ class Soak(TestCase):
     def __init__(self, seconds, seed):
         super().__init__()
         self.shift_count = max(FEWEST_SHIFTS, round(seconds / LONGEST_SHIFT_S))
-        self.shift_s = seconds / self.shift_count
+        self.seconds = seconds
         self.random = random.Random(seed)
         self.kills = 0
 
@@ -55,24 +57,24 @@ class Soak(TestCase):
 
     def start_visitors(self):
         pair = self.start_pair(self.random.choice(ROUTES))
-        pair.begin_shift(self.shift_s + 3600)
+        pair.begin_shift(UNTIL_KILLED_S)
         return pair
 
     def kill(self, visitors):
         visitors.kill(self.random.randrange(2))
         self.kills += 1
 
-    def work_shift(self, residents, faults):
+    def work_shift(self, residents, faults, seconds):
         for side in self.sides:
             injection = self.host.run("softhca inject", side.options, "fault", faults)
             self.processes.remove(injection)
             injection.discard()
-        end = time.monotonic() + self.shift_s
+        end = time.monotonic() + seconds
         for pair in residents:
-            pair.begin_shift(self.shift_s)
+            pair.begin_shift(seconds)
         visitors = [self.start_visitors() for _ in range(2)]
         while visitors:
-            time.sleep(self.random.uniform(0, min(LONGEST_KILL_INTERVAL_S, self.shift_s / 2)))
+            time.sleep(self.random.uniform(0, min(LONGEST_KILL_INTERVAL_S, seconds / 2)))
             self.kill(visitors.pop(self.random.randrange(len(visitors))))
             if time.monotonic() < end:
                 visitors.append(self.start_visitors())
@@ -115,17 +117,21 @@ class Soak(TestCase):
     def runTest(self):
         residents = [self.start_pair(route) for route in ROUTES]
         samples = []
+        end = time.monotonic() + self.seconds
         for number, faults in zip(range(1, self.shift_count + 1), itertools.cycle(FAULTS)):
-            self.work_shift(residents, faults)
+            # A shift overruns by its last session, which the later shifts make up for.
+            share_s = (end - time.monotonic()) / (self.shift_count - number + 1)
+            self.work_shift(residents, faults, max(SHORTEST_SHIFT_S, share_s))
             samples.append(self.measure())
             say(f"shift {number} of {self.shift_count}: " + "; ".join(
                 ", ".join(f"{figure:,} {name}" for name, figure in sample.items())
                 for sample in samples[-1]))
         for pair in residents:
             pair.finish()
-        faults = [*self.judge_progress(residents), *self.judge_faults(), *self.judge_usage(samples)]
-        if faults:
-            self.fail("\n".join(faults))
+        complaints = [*self.judge_progress(residents), *self.judge_faults(),
+                      *self.judge_usage(samples)]
+        if complaints:
+            self.fail("\n".join(complaints))
 
 
 def main():
