@@ -6,14 +6,15 @@ from pathlib import Path
 from harness.process import process_status
 
 # The heap keeps its highest mark, which a rare coincidence of clients can still raise.
-ALLOWANCES = {"KiB": 1024, "mappings": 0, "fds": 0}
+ALLOWANCES = {"KiB": 512, "mappings": 0, "fds": 0}
 
 
 def measure(pid):
+    """Private memory counts from its allocation, so that a buffer's first use is not growth."""
     status = process_status(pid)
-    if "RssAnon" not in status:
+    if "VmData" not in status:
         raise AssertionError(f"the emulator with pid {pid} has died")
-    return {"KiB": sum(int(status[name].split()[0]) for name in ("RssAnon", "RssShmem", "VmSwap")),
+    return {"KiB": sum(int(status[name].split()[0]) for name in ("VmData", "RssShmem")),
             "mappings": len(Path(f"/proc/{pid}/maps").read_text().splitlines()),
             "fds": len(os.listdir(f"/proc/{pid}/fd"))}
 
