@@ -13,26 +13,7 @@ if(SOFTHCA_HAVE_MEMCHECK)
   target_link_libraries(surroundings_memcheck PRIVATE softhca_verbs_fixture)
 endif()
 
-file(GLOB files CONFIGURE_DEPENDS test_*.py)
-foreach(file ${files})
-  get_filename_component(module ${file} NAME_WE)
-  string(REGEX REPLACE "^test_" "surroundings." name ${module})
-
-  # The others load the provider into stock programs, or take away what a sanitizer needs.
-  if(module STREQUAL test_unservable)
-    set(labels surroundings cli)
-  elseif(SOFTHCA_SANITIZE)
-    continue()
-  else()
-    set(labels surroundings)
-  endif()
-
-  add_test(NAME ${name} COMMAND ${SOFTHCA_PYTHON} -B -m unittest -v ${module}
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(
-    ${name} PROPERTIES LABELS "${labels}" TIMEOUT 600 ENVIRONMENT
-                       "BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/clients")
-endforeach()
+add_python_tests(surroundings)
 
 if(SOFTHCA_SANITIZE)
   add_test(NAME surroundings.doctor_passes COMMAND ${PROJECT_BINARY_DIR}/bin/softhca doctor --isolated)
