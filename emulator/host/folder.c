@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -53,13 +54,15 @@ bool folder_locate(const struct settings *settings, struct folder *folder)
 	const char *const bases[] = { getenv("XDG_RUNTIME_DIR"), getenv("TMPDIR"), "/dev/shm",
 				      "/tmp" };
 	unsigned long long key = key_of(settings);
+	/* Under fakeroot, geteuid() would differ between a command and its emulator. */
+	uid_t user = (uid_t)syscall(SYS_geteuid);
 
 	folder->fd = -1;
 	for (size_t i = 0; i < ARRAY_SIZE(bases); i++) {
 		if (!bases[i] || bases[i][0] != '/' || access(bases[i], W_OK | X_OK))
 			continue;
 		if (snprintf(folder->path, sizeof(folder->path), "%s/" NAME_PREFIX "%0*llx",
-			     bases[i], geteuid(), KEY_DIGITS, key) < (int)sizeof(folder->path))
+			     bases[i], user, KEY_DIGITS, key) < (int)sizeof(folder->path))
 			return true;
 	}
 	return COMPLAIN("there is nowhere to put the emulator's socket; set TMPDIR to a writable "

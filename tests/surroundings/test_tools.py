@@ -145,11 +145,12 @@ class OtherPreloads(ToolTestCase):
         server, _ = cm.run(self.one_emulator(), cm.RPING, 3)
         self.assertIn("in rping the bystander saw opendir socket write", server.err)
 
-    def test_fakeroot_inside_a_run(self):
+    def test_fakeroot_inside_and_around_a_run(self):
         """It wraps the whole stat family, and answers from its own records."""
         self.need("fakeroot")
         for program in self.programs():
-            self.host.run("softhca run -- fakeroot", program)
+            for command in "softhca run -- fakeroot", "fakeroot softhca run --":
+                self.host.run(command, program)
 
     def test_a_program_with_address_sanitizer(self):
         bystander = self.built(BYSTANDER)
