@@ -4,6 +4,7 @@
 
 #include "hca/mr.h"
 #include "hca/multicast.h"
+#include "hca/mw.h"
 #include "hca/qp_state.h"
 #include "hca/shuffle.h"
 #include "transport/transport.h"
@@ -87,6 +88,9 @@ void context_retire_process(struct context *context, const struct process *proce
 	struct object *object;
 
 	for (uint32_t cursor = 0; (object = id_table_next(&context->objects, &cursor));) {
+		/* Whoever made a window, it shows the memory of its MR's process. */
+		if (object->kind == OBJECT_MW && ((struct mw *)object)->region.process == process)
+			((struct mw *)object)->region.valid = false;
 		if (object->creator != process)
 			continue;
 		if (object->kind == OBJECT_MR)

@@ -36,7 +36,7 @@ void context_close(struct context *context);
 void context_answer_doorbell(struct context *context);
 
 /*
- * Silences the QPs, and disables the MRs, of a process that has left a context which others still
+ * Silences the QPs, and disables the keys, of a process that has left a context which others still
  * hold. The objects stay, because a forked child still has pointers to them.
  */
 void context_retire_process(struct context *context, const struct process *process);

@@ -115,13 +115,25 @@ struct node *node_create(const char *address, uint64_t seed)
 	return node;
 }
 
+struct node *node_create_guest(struct device *device)
+{
+	struct node *node = must_allocate(sizeof(*node));
+
+	node->is_guest = true;
+	node->hca = device->hca;
+	node->device = device;
+	open_device(node);
+	return node;
+}
+
 void node_destroy(struct node *node)
 {
 	context_close(&node->context);
 	assert_int_equal(node->process.references, 1);
 	for (uint32_t i = 0; i < NODE_MAX_BLOCKS; i++)
 		assert_null(node->blocks[i]);
-	hca_destroy(node->hca);
+	if (!node->is_guest)
+		hca_destroy(node->hca);
 	munmap(node->memory, NODE_MEMORY_BYTES);
 	free(node);
 }

@@ -16,6 +16,7 @@
 
 struct node {
 	struct hca *hca;
+	bool is_guest;
 	struct device *device;
 	struct context context;
 	struct caller caller;
@@ -46,6 +47,9 @@ struct node {
 
 /* The seed picks the first QPN and key. */
 struct node *node_create(const char *address, uint64_t seed);
+/* A further program, on an adapter that is not its own. It counts no drops or retries. */
+struct node *node_create_guest(struct device *device);
+
 /* Fails the test if the core has kept anything of the program's. */
 void node_destroy(struct node *node);
 

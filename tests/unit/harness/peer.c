@@ -68,25 +68,7 @@ void peer_post_receive(struct peer *peer, size_t offset_bytes, uint32_t size_byt
 struct packet peer_packet(const struct peer *peer, enum step step, uint32_t psn,
 			  uint32_t size_bytes)
 {
-	static uint8_t payload[MAX_MTU_BYTES];
-	const struct route *out = &peer->qp->path.route;
-
-	memset(payload, PEER_BYTE, sizeof(payload));
-	return (struct packet){
-		.route = { .source = out->destination,
-			   .destination = *device_primary_address(peer->node->device) },
-		.opcode = opcode_make(peer->qp->service, step),
-		.migrated = true,
-		.ack_request = opcode_steps[step].position & POSITION_LAST,
-		.pkey = PKEY_DEFAULT,
-		.destination_qpn = peer->qp->qpn,
-		.psn = psn,
-		.deth.qkey = QUEUE_QKEY,
-		.reth = { (uintptr_t)peer->memory, peer->node->mr->region.rkey, size_bytes },
-		.aeth.syndrome = SYNDROME_ACK,
-		.payload_bytes = opcode_steps[step].headers & HEADER_PAYLOAD ? size_bytes : 0,
-		.payload = payload,
-	};
+	return packet_for(peer->qp, step, psn, size_bytes);
 }
 
 void peer_queue(struct peer *peer, struct packet packet)

@@ -5,14 +5,11 @@
 #pragma once
 
 #include "harness/network.h"
-#include "harness/queues.h"
-#include "wire/aeth.h"
+#include "harness/packet.h"
 
 #define PEER_MAX_HEARD 8192
 #define PEER_MTU_BYTES 1024
 #define PEER_TIMEOUT_NS (UINT64_C(4096) << 14)
-/* Every byte of a payload from the peer. */
-#define PEER_BYTE 0x5a
 
 struct peer {
 	struct network *network;
@@ -46,7 +43,7 @@ struct softhca_send_wqe *peer_post(struct peer *peer, uint8_t opcode, size_t off
 				   uint32_t size_bytes);
 void peer_post_receive(struct peer *peer, size_t offset_bytes, uint32_t size_bytes);
 
-/* A valid packet for the QP. As an RDMA request, it names the start of the node's memory. */
+/* packet_for() the QP under test. */
 struct packet peer_packet(const struct peer *peer, enum step step, uint32_t psn,
 			  uint32_t size_bytes);
 /* Packets that are queued together arrive in one batch, at the next peer_run(). */
