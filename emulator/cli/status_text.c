@@ -115,6 +115,11 @@ static void print_device(const struct status_view *view, struct change device)
 	put(view, 2, PLAIN, "sent %s, received %s",
 	    traffic(device, "packets_sent", "bytes_sent").text,
 	    traffic(device, "packets_received", "bytes_received").text);
+
+	const char *counter;
+	json_t *count;
+	json_object_foreach(json_object_get(now, "dropped"), counter, count)
+		put(view, 2, PLAIN, "dropped %lld: %s", json_integer_value(count), counter);
 }
 
 static void print_queue(const struct status_view *view, const char *name, struct change queue)

@@ -32,6 +32,10 @@ const char *const counter_names[COUNTER_COUNT] = {
 	[COUNTER_NO_QP] = "hw_counters/rx_no_qp",
 	[COUNTER_WRONG_SOURCE] = "hw_counters/rx_wrong_source",
 	[COUNTER_QKEY_VIOLATIONS] = "hw_counters/rx_qkey_violations",
+	[COUNTER_STALE_RESPONSES] = "hw_counters/rx_stale_responses",
+	[COUNTER_REFUSED] = "hw_counters/rx_refused",
+	[COUNTER_CM_BACKLOG] = "hw_counters/rx_cm_backlog_full",
+	[COUNTER_CM_UNEXPECTED] = "hw_counters/rx_cm_unexpected",
 };
 
 /* The data counters count words of four bytes, from the IP header to the ICRC. */
@@ -88,6 +92,9 @@ static const struct {
 	{ OBSERVED_DROP, CAUSE_QKEY, COUNTER_QKEY_VIOLATIONS },
 	{ OBSERVED_DROP, CAUSE_PSN_AHEAD, COUNTER_OUT_OF_SEQUENCE },
 	{ OBSERVED_DROP, CAUSE_NO_RECEIVE, COUNTER_OUT_OF_BUFFER },
+	{ OBSERVED_DROP, CAUSE_STALE_RESPONSE, COUNTER_STALE_RESPONSES },
+	{ OBSERVED_DROP, CAUSE_CM_BACKLOG, COUNTER_CM_BACKLOG },
+	{ OBSERVED_DROP, CAUSE_CM_UNEXPECTED, COUNTER_CM_UNEXPECTED },
 	{ OBSERVED_DUPLICATE, CAUSE_NONE, COUNTER_DUPLICATE_REQUEST },
 	{ OBSERVED_RETRY, CAUSE_PSN_AHEAD, COUNTER_SEQUENCE_NAKS },
 	{ OBSERVED_RETRY, CAUSE_RESPONSE_MISSING, COUNTER_IMPLIED_NAKS },
@@ -97,22 +104,34 @@ static const struct {
 	{ OBSERVED_RESPONDER_ERROR, CAUSE_NONE, COUNTER_RESPONDER_ERRORS },
 };
 
+static void count_trouble(uint64_t *values, const struct observation *observation)
+{
+	bool is_counted = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(troubles); i++) {
+		if (troubles[i].kind == observation->kind &&
+		    (!troubles[i].cause || troubles[i].cause == observation->cause)) {
+			values[troubles[i].counter]++;
+			is_counted = true;
+		}
+	}
+	/* UC and UD drop a request for any of the causes for which RC would fail the QP. */
+	if (!is_counted && observation->kind == OBSERVED_DROP && observation->qp)
+		values[COUNTER_REFUSED]++;
+}
+
 static void observe(struct observer *observer, const struct observation *observation)
 {
 	const struct device *device =
 		observation->device ? observation->device : observation->qp->device;
 	uint64_t *values = container_of(observer, struct counters, observer)->values[device->index];
 
-	if (observation->kind == OBSERVED_SEND) {
+	if (observation->kind == OBSERVED_SEND)
 		count_sent(values, observation->packet);
-	} else if (observation->kind == OBSERVED_RECEIVE) {
+	else if (observation->kind == OBSERVED_RECEIVE)
 		count_received(values, observation->packet);
-	} else {
-		for (size_t i = 0; i < ARRAY_SIZE(troubles); i++)
-			if (troubles[i].kind == observation->kind &&
-			    (!troubles[i].cause || troubles[i].cause == observation->cause))
-				values[troubles[i].counter]++;
-	}
+	else
+		count_trouble(values, observation);
 }
 
 void counters_start(struct counters *counters, struct hca *hca)

@@ -29,17 +29,34 @@ struct snapshot {
 	uint64_t counts[SECTION_COUNT];
 };
 
+/* The counters that are not zero, by their names in sysfs. */
+static json_t *describe_bad_packets(const uint64_t *counters)
+{
+	json_t *counts = json_object();
+
+	for (enum counter counter = COUNTER_FIRST_BAD; counter < COUNTER_COUNT; counter++) {
+		if (counters[counter] &&
+		    json_object_set_new(counts, strchr(counter_names[counter], '/') + 1,
+					json_integer((json_int_t)counters[counter]))) {
+			json_decref(counts);
+			return NULL;
+		}
+	}
+	return counts;
+}
+
 static json_t *describe_device(const struct device *device, const uint64_t *counters)
 {
-	return json_pack("{s:s, s:s, s:s, s:s, s:i, s:i, s:I, s:I, s:I, s:I}", "name", device->name,
-			 "state", device->is_down ? "down" : "active", "link",
+	return json_pack("{s:s, s:s, s:s, s:s, s:i, s:i, s:I, s:I, s:I, s:I, s:o}", "name",
+			 device->name, "state", device->is_down ? "down" : "active", "link",
 			 device->hca->infiniband ? "infiniband" : "roce", "address",
 			 address_format(device_primary_address(device)).text, "lid",
 			 device_lid(device), "mtu", device->mtu_bytes, "packets_sent",
 			 (json_int_t)counters[COUNTER_XMIT_PACKETS], "packets_received",
 			 (json_int_t)counters[COUNTER_RCV_PACKETS], "bytes_sent",
 			 (json_int_t)counters[COUNTER_XMIT_DATA] * 4, "bytes_received",
-			 (json_int_t)counters[COUNTER_RCV_DATA] * 4);
+			 (json_int_t)counters[COUNTER_RCV_DATA] * 4, "dropped",
+			 describe_bad_packets(counters));
 }
 
 static json_t *describe_pd(const struct object *object)
