@@ -3,16 +3,27 @@
 #include "cm/connection.h"
 #include "cm/early_requests.h"
 #include "cm/ports.h"
+#include "hca/random.h"
 
 /* A peer can't make this side repeat itself more often than every 4 ms. */
 #define SHORTEST_TIMEOUT 10
+
+/* Senders choose their ids and can forge their addresses, so the hash has a key that they lack. */
+static struct cm_passive_bucket *bucket_of(const struct cm_arrival *arrival)
+{
+	uint64_t hash = random_mix(arrival->cm->hash_key, arrival->message.local_id);
+
+	for (int word = 0; word < 4; word++)
+		hash = random_mix(hash, arrival->back.route.destination.s6_addr32[word]);
+	return &arrival->cm->passive[hash % CM_PASSIVE_BUCKETS];
+}
 
 static struct cm_connection *find_by_peers_id(const struct cm_arrival *arrival)
 {
 	uint32_t remote_id = arrival->message.local_id;
 	struct cm_connection *connection;
 
-	LIST_FOREACH(connection, &arrival->cm->passive[remote_id % CM_HASH_BUCKETS], passive_link)
+	LIST_FOREACH(connection, bucket_of(arrival), passive_link)
 		if (connection->remote_id == remote_id &&
 		    cm_path_leads_alike(&connection->path, &arrival->back))
 			break;
@@ -150,8 +161,7 @@ static struct cm_connection *create_passive(const struct cm_arrival *arrival, st
 	connection->max_retries = request->max_cm_retries;
 	connection->terms.retry_count = request->retry_count;
 	take_terms(&connection->terms, request, request->qpn);
-	LIST_INSERT_HEAD(&arrival->cm->passive[request->local_id % CM_HASH_BUCKETS], connection,
-			 passive_link);
+	LIST_INSERT_HEAD(bucket_of(arrival), connection, passive_link);
 	return connection;
 }
 

@@ -5,6 +5,7 @@
 
 #include "cm/connection.h"
 #include "cm/early_requests.h"
+#include "hca/random.h"
 #include "transport/transport.h"
 
 /* librdmacm's own index of ids goes no higher. */
@@ -19,6 +20,7 @@ int cm_create(struct hca *hca, struct cm_network *network, uint64_t random, stru
 	cm->hca = hca;
 	cm->network = network;
 	cm->random = random;
+	cm->hash_key = random_mix(random, 0);
 	cm->next_free_port = (uint16_t)(random >> 32);
 	TAILQ_INIT(&cm->ids);
 	TAILQ_INIT(&cm->early_requests);

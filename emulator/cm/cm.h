@@ -17,7 +17,8 @@
 #include "hca/hca.h"
 #include "transport/management.h"
 
-#define CM_HASH_BUCKETS 1024
+#define CM_PORT_BUCKETS 1024
+#define CM_PASSIVE_BUCKETS 16384
 
 /* What the host knows about IP addresses. */
 struct cm_network {
@@ -41,11 +42,12 @@ struct cm {
 	struct id_table id_handles;
 	struct id_table membership_handles;
 
-	LIST_HEAD(cm_port_bucket, cm_id) ports[CM_HASH_BUCKETS];
+	LIST_HEAD(cm_port_bucket, cm_id) ports[CM_PORT_BUCKETS];
 	uint32_t next_free_port;
 
-	struct id_table connections;			     /* by their communication id */
-	LIST_HEAD(, cm_connection) passive[CM_HASH_BUCKETS]; /* by the peer's */
+	struct id_table connections; /* by their communication id */
+	LIST_HEAD(cm_passive_bucket, cm_connection) passive[CM_PASSIVE_BUCKETS]; /* by the peer's */
+	uint64_t hash_key;
 	uint32_t transaction_count;
 
 	TAILQ_HEAD(, cm_early_request) early_requests;

@@ -118,6 +118,16 @@ static int report(struct cm_id *id, enum cm_event_type type, int error)
 	return cm_channel_report(id, type, -error) ? 0 : ENOMEM;
 }
 
+/* A step that the program can't be told of is undone, so that it can be tried again. */
+static int report_step(struct cm_id *id, enum cm_event_type type, const struct cm_id *before)
+{
+	int error = report(id, type, 0);
+
+	if (error)
+		*id = *before;
+	return error;
+}
+
 int cm_id_resolve_address(struct cm_id *id, const struct cm_endpoint *local,
 			  const struct cm_endpoint *remote)
 {
@@ -138,12 +148,13 @@ int cm_id_resolve_address(struct cm_id *id, const struct cm_endpoint *local,
 	error = cm_path_resolve(id->cm, &source, &destination, &path);
 	if (error)
 		return report(id, CM_EVENT_ADDR_ERROR, error);
+	const struct cm_id before = *id;
 	id->local.ip = source;
 	id->remote = *remote;
 	id->remote.ip = destination;
 	id->path = path;
 	id->state = CM_ID_ADDRESS_RESOLVED;
-	return report(id, CM_EVENT_ADDR_RESOLVED, 0);
+	return report_step(id, CM_EVENT_ADDR_RESOLVED, &before);
 }
 
 int cm_id_resolve_route(struct cm_id *id)
@@ -153,11 +164,12 @@ int cm_id_resolve_route(struct cm_id *id)
 	if (!cm_path_is_routable(&id->path))
 		return report(id, CM_EVENT_ROUTE_ERROR, EHOSTUNREACH);
 
+	const struct cm_id before = *id;
 	id->path.route.traffic_class = id->options.type_of_service;
 	if (id->options.has_ack_timeout)
 		id->path.ack_timeout = id->options.ack_timeout;
 	id->state = CM_ID_ROUTE_RESOLVED;
-	return report(id, CM_EVENT_ROUTE_RESOLVED, 0);
+	return report_step(id, CM_EVENT_ROUTE_RESOLVED, &before);
 }
 
 static int set_byte_option(struct cm_id *id, uint32_t option, uint8_t value)

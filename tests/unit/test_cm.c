@@ -1,250 +1,10 @@
 /* The CM protocol between two adapters, over a lossy link, in virtual time. */
 #include <errno.h>
 
-#include "cm/connection.h"
 #include "cm/qp_attributes.h"
-#include "harness/network.h"
+#include "harness/cm_world.h"
 #include "harness/queues.h"
 #include "wire/cm_ip.h"
-
-#define SERVICE_PORT 7471
-#define RETRY_NS (UINT64_C(4096) << CM_RESPONSE_TIMEOUT)
-#define PATIENCE_NS (600 * NS_PER_S)
-#define KIND_COUNT (CM_SIDR_REP + 1)
-
-struct end {
-	struct node *node;
-	struct cm *cm;
-	struct cm_channel channel;
-};
-
-struct world {
-	struct network *network;
-	struct end client;
-	struct end server;
-	uint32_t sent[KIND_COUNT];
-	uint32_t to_lose[KIND_COUNT];
-	struct packet last_packet; /* its payload is `last_mad` */
-	uint8_t last_mad[MAD_BYTES];
-};
-
-struct pair {
-	struct cm_id *client;
-	struct cm_id *server;
-};
-
-static const struct rdma_ucm_conn_param parameters = {
-	.qp_num = 0x77, .responder_resources = 1, .initiator_depth = 1, .retry_count = 7
-};
-
-static bool has_no_alias(struct cm_network *network, const struct in6_addr *address)
-{
-	return false;
-}
-
-static int routes_anywhere(struct cm_network *network, struct in6_addr *source,
-			   const struct in6_addr *destination)
-{
-	return 0;
-}
-
-static void ignore_change(struct cm_channel *channel)
-{
-}
-
-static bool count_and_lose(struct network *network, struct packet *packet)
-{
-	struct world *world = network->filter_data;
-	struct cm_message message;
-
-	if (packet->destination_qpn != QPN_MANAGEMENT ||
-	    !cm_message_decode(packet->payload, &message))
-		return true;
-	world->last_packet = *packet;
-	world->last_packet.payload = memmove(world->last_mad, packet->payload, MAD_BYTES);
-	return ++world->sent[message.kind] > world->to_lose[message.kind];
-}
-
-static struct world *world_create(uint64_t seed)
-{
-	static struct cm_network host = { has_no_alias, routes_anywhere };
-	struct world *world = must_allocate(sizeof(*world));
-
-	world->network = network_create(seed);
-	world->network->filter = count_and_lose;
-	world->network->filter_data = world;
-	for (int i = 0; i < NETWORK_NODES; i++) {
-		struct end *end = i ? &world->server : &world->client;
-
-		end->node = world->network->nodes[i];
-		assert_int_equal(cm_create(end->node->hca, &host, random_next(&seed), &end->cm), 0);
-		cm_channel_open(&end->channel, end->cm, ignore_change);
-	}
-	return world;
-}
-
-/* Fails the test unless all that is left goes by itself. */
-static void world_destroy(struct world *world)
-{
-	cm_channel_close(&world->client.channel);
-	cm_channel_close(&world->server.channel);
-	network_run_for(world->network, PATIENCE_NS);
-	for (int i = 0; i < NETWORK_NODES; i++) {
-		struct cm *cm = i ? world->server.cm : world->client.cm;
-
-		assert_int_equal(cm->id_handles.count, 0);
-		assert_int_equal(cm->connections.count, 0);
-		assert_int_equal(cm->early_request_count, 0);
-		assert_null(cm->hca->timers.root);
-		for (int bucket = 0; bucket < CM_HASH_BUCKETS; bucket++)
-			assert_true(LIST_EMPTY(&cm->ports[bucket]) &&
-				    LIST_EMPTY(&cm->passive[bucket]));
-		cm_destroy(cm);
-	}
-	network_destroy(world->network);
-	free(world);
-}
-
-static struct rdma_ucm_event_resp expect(struct world *world, struct end *end,
-					 enum cm_event_type type, int status)
-{
-	uint64_t limit_ns = world->network->now_ns + PATIENCE_NS;
-	struct rdma_ucm_event_resp event;
-
-	while (cm_channel_take(&end->channel, &event))
-		assert_true(network_step(world->network, limit_ns));
-	assert_int_equal(event.event, type);
-	assert_int_equal((int)event.status, status);
-	return event;
-}
-
-static void expect_quiet(struct world *world)
-{
-	network_run_for(world->network, PATIENCE_NS);
-	assert_int_equal(world->client.channel.event_count, 0);
-	assert_int_equal(world->server.channel.event_count, 0);
-}
-
-static struct cm_id *make_id(struct end *end, enum ibv_qp_type type)
-{
-	struct cm_id *id = cm_id_create(end->cm, &(struct cm_creator){ 0 }, RDMA_PS_IB, type);
-
-	id->cookie = 1;
-	cm_channel_adopt(&end->channel, id);
-	return id;
-}
-
-static struct cm_endpoint service_of(const struct world *world)
-{
-	return (struct cm_endpoint){ .ip = *device_primary_address(world->server.node->device),
-				     .port = SERVICE_PORT };
-}
-
-static struct cm_id *listen_for(struct world *world, enum ibv_qp_type type, uint32_t backlog)
-{
-	struct cm_id *id = make_id(&world->server, type);
-	struct cm_endpoint service = service_of(world);
-
-	assert_int_equal(cm_id_bind(id, &service), 0);
-	assert_int_equal(cm_id_listen(id, backlog), 0);
-	return id;
-}
-
-static struct cm_id *resolve(struct world *world, enum ibv_qp_type type,
-			     struct cm_endpoint destination)
-{
-	struct cm_id *id = make_id(&world->client, type);
-
-	assert_int_equal(cm_id_resolve_address(id, NULL, &destination), 0);
-	expect(world, &world->client, CM_EVENT_ADDR_RESOLVED, 0);
-	assert_int_equal(cm_id_resolve_route(id), 0);
-	return id;
-}
-
-static struct cm_id *request_for(struct world *world, enum ibv_qp_type type, uint32_t qpn)
-{
-	struct cm_id *id = resolve(world, type, service_of(world));
-	struct rdma_ucm_conn_param sent = parameters;
-
-	sent.qp_num = qpn;
-	expect(world, &world->client, CM_EVENT_ROUTE_RESOLVED, 0);
-	assert_int_equal(cm_connection_connect(id, &sent), 0);
-	return id;
-}
-
-static struct cm_id *request(struct world *world, enum ibv_qp_type type)
-{
-	return request_for(world, type, parameters.qp_num);
-}
-
-static struct cm_id *take_request(struct world *world)
-{
-	uint32_t handle = expect(world, &world->server, CM_EVENT_CONNECT_REQUEST, 0).id;
-	struct cm_id *id = id_table_find(&world->server.cm->id_handles, handle);
-
-	id->cookie = 1;
-	return id;
-}
-
-static struct pair reply(struct world *world)
-{
-	struct pair pair = { request(world, IBV_QPT_RC), NULL };
-
-	pair.server = take_request(world);
-	assert_int_equal(cm_connection_accept(pair.server->connection, &parameters), 0);
-	return pair;
-}
-
-static void confirm(struct world *world, struct cm_id *client)
-{
-	expect(world, &world->client, CM_EVENT_CONNECT_RESPONSE, 0);
-	assert_int_equal(cm_connection_confirm(client->connection), 0);
-	expect(world, &world->server, CM_EVENT_ESTABLISHED, 0);
-}
-
-static struct pair establish(struct world *world)
-{
-	struct pair pair = reply(world);
-
-	confirm(world, pair.client);
-	return pair;
-}
-
-static void disconnect(struct world *world, struct pair pair)
-{
-	cm_connection_disconnect(pair.client->connection);
-	expect(world, &world->server, CM_EVENT_DISCONNECTED, 0);
-	cm_connection_disconnect(pair.server->connection);
-	expect(world, &world->client, CM_EVENT_DISCONNECTED, 0);
-	expect(world, &world->client, CM_EVENT_TIMEWAIT_EXIT, 0);
-	expect(world, &world->server, CM_EVENT_TIMEWAIT_EXIT, 0);
-}
-
-static void reject(struct world *world)
-{
-	assert_int_equal(cm_connection_reject(take_request(world)->connection, CM_REJECT_CONSUMER,
-					      parameters.private_data, 0),
-			 0);
-}
-
-/* A world with a listener for RC, for the tests below. */
-static int set_up(void **state)
-{
-	*state = world_create(1);
-	listen_for(*state, IBV_QPT_RC, 0);
-	return 0;
-}
-
-static int tear_down(void **state)
-{
-	world_destroy(*state);
-	return 0;
-}
-
-static struct cm_id *listener_of(const struct world *world)
-{
-	return TAILQ_FIRST(&world->server.cm->ids);
-}
 
 static void clean_link_takes_five_messages(void **state)
 {
@@ -414,6 +174,22 @@ static void address_outside_the_infiniband_subnet_is_route_error(void **state)
 	expect(world, &world->client, CM_EVENT_ROUTE_ERROR, -EHOSTUNREACH);
 }
 
+/* An id with no cookie can get no event, as if memory had run out. */
+static void resolving_can_be_tried_again_if_its_event_had_no_room(void **state)
+{
+	struct world *world = *state;
+	struct cm_id *id = make_id(&world->client, IBV_QPT_RC);
+	struct cm_endpoint service = service_of(world);
+
+	for (id->cookie = 0; id->cookie < 2; id->cookie++)
+		assert_int_equal(cm_id_resolve_address(id, NULL, &service),
+				 id->cookie ? 0 : ENOMEM);
+	for (id->cookie = 0; id->cookie < 2; id->cookie++)
+		assert_int_equal(cm_id_resolve_route(id), id->cookie ? 0 : ENOMEM);
+	expect(world, &world->client, CM_EVENT_ADDR_RESOLVED, 0);
+	expect(world, &world->client, CM_EVENT_ROUTE_RESOLVED, 0);
+}
+
 static void address_change_and_device_removal_reach_each_id_on_the_device(void **state)
 {
 	struct world *world = *state;
@@ -430,44 +206,6 @@ static void address_change_and_device_removal_reach_each_id_on_the_device(void *
 	request(world, IBV_QPT_RC);
 	expect(world, &world->client, CM_EVENT_REJECTED, CM_REJECT_INVALID_SERVICE_ID);
 	expect_quiet(world);
-}
-
-/* A packet that was lost on its way, for a test to change and send. */
-static struct packet intercept(struct world *world, enum cm_kind kind, struct cm_message *message)
-{
-	world->to_lose[kind] = world->sent[kind] + 1;
-	network_run_for(world->network, NS_PER_MS);
-	assert_true(cm_message_decode(world->last_mad, message));
-	assert_int_equal(message->kind, kind);
-	return world->last_packet;
-}
-
-static void send_as(struct world *world, struct packet packet, const struct cm_message *message)
-{
-	uint8_t mad[MAD_BYTES];
-
-	cm_message_encode(message, mad);
-	packet.payload = mad;
-	network_send(world->network, &packet);
-	network_run_for(world->network, 2 * NETWORK_LATENCY_NS);
-}
-
-static void flood_of_requests_takes_no_more_than_the_backlog(void **state)
-{
-	struct world *world = *state;
-	struct cm_message message;
-
-	request(world, IBV_QPT_RC);
-
-	struct packet packet = intercept(world, CM_REQ, &message);
-	for (uint32_t i = 1; i <= 4000; i++) {
-		message.local_id = i;
-		message.service_id = cm_ip_service_id(RDMA_PS_IB, SERVICE_PORT + i % 2);
-		send_as(world, packet, &message);
-	}
-	assert_int_equal(world->server.cm->connections.count, 1024);
-	assert_int_equal(world->server.node->drops[CAUSE_CM_BACKLOG], 2000 - 1024);
-	assert_int_equal(world->server.cm->early_request_count, 256);
 }
 
 static void peer_cannot_name_an_address_that_the_device_lacks(void **state)
@@ -637,8 +375,6 @@ static void each_connected_transport_gets_attributes_that_its_qps_take(void **st
 	check_transport(IBV_QPT_XRC_SEND, IBV_QPT_XRC_RECV);
 }
 
-#define IN_WORLD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -656,8 +392,8 @@ int main(void)
 		IN_WORLD(request_waits_a_moment_for_its_listener),
 		IN_WORLD(request_for_another_transport_or_too_large_an_mtu_is_rejected),
 		IN_WORLD(address_outside_the_infiniband_subnet_is_route_error),
+		IN_WORLD(resolving_can_be_tried_again_if_its_event_had_no_room),
 		IN_WORLD(address_change_and_device_removal_reach_each_id_on_the_device),
-		IN_WORLD(flood_of_requests_takes_no_more_than_the_backlog),
 		IN_WORLD(peer_cannot_name_an_address_that_the_device_lacks),
 		IN_WORLD(disconnect_counts_only_from_the_peer_and_for_its_qp),
 		IN_WORLD(damaged_messages_leave_nothing_behind),
