@@ -8,6 +8,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "cli/descendants.h"
 #include "cli/environment.h"
 #include "cli/executable.h"
 #include "cli/status.h"
@@ -99,50 +100,6 @@ static void show_what_was_stuck(const struct attachment *attachment)
 	json_decref(snapshot);
 }
 
-/* An emulator leaves by itself, once nobody uses it. Killing it would leave its folder behind. */
-static bool is_emulator(pid_t pid)
-{
-	static const char expected[] = "softhca\0serve\0" SPAWNED_ARGUMENT;
-	char path[64], found[sizeof(expected)];
-
-	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return false;
-
-	bool matches = read(fd, found, sizeof(found)) == sizeof(found) &&
-		       !memcmp(found, expected, sizeof(found));
-	close(fd);
-	return matches;
-}
-
-/* Returns false if there was none to end. */
-static bool end_children(void)
-{
-	FILE *children = fopen("/proc/thread-self/children", "re");
-	char *word = NULL;
-	size_t room = 0;
-	bool ended_any = false;
-
-	while (children && getdelim(&word, &room, ' ', children) > 0) {
-		pid_t pid = (pid_t)strtol(word, NULL, 10);
-
-		if (pid > 0 && !is_emulator(pid) && !kill(pid, SIGKILL))
-			ended_any |= waitpid(pid, NULL, 0) == pid;
-	}
-	free(word);
-	if (children)
-		fclose(children);
-	return ended_any;
-}
-
-/* This process is a subreaper, so each generation that is ended leaves it the next as children. */
-static void end_descendants(const struct program *program)
-{
-	while (end_children())
-		;
-}
-
 static int end_overdue(struct program *program, pid_t pid)
 {
 	program->timed_out = true;
@@ -151,7 +108,7 @@ static int end_overdue(struct program *program, pid_t pid)
 		show_what_was_stuck(program->attachment);
 	kill(pid, SIGKILL);
 	waitpid(pid, NULL, 0);
-	end_descendants(program);
+	descendants_end();
 	return EXIT_TIMED_OUT;
 }
 
@@ -186,7 +143,7 @@ static int wait_for_end(struct program *program, pid_t pid, int signals)
 			sources[1].fd = -1;
 	}
 	if (program->leaves_nothing)
-		end_descendants(program);
+		descendants_end();
 	return WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
@@ -207,7 +164,7 @@ static int start_and_wait(struct program *program, const struct environment *env
 	sigprocmask(SIG_BLOCK, &watched, has_original ? NULL : &original);
 	has_original = true;
 	if (program->timeout_ns || program->leaves_nothing)
-		prctl(PR_SET_CHILD_SUBREAPER, 1);
+		descendants_adopt();
 
 	int signals = signalfd(-1, &watched, SFD_CLOEXEC);
 	pid_t pid = signals < 0 ? -1 : fork();
