@@ -52,32 +52,38 @@ TEST(destroy_withdraws_only_that_qps_unread_event)
 	expect_no_event(b);
 }
 
-static void *release_in_thread(void *object)
-{
-	return try_release(object) ? object : NULL;
-}
+static _Atomic bool is_acknowledged;
 
 /* Nothing tells that a call blocks. A destroy that doesn't wait returns well within this time. */
-static pthread_t start_blocked_destroy(void *object)
+static void hesitate(void)
 {
-	struct timespec until;
-	pthread_t thread;
-
-	assert_ok(pthread_create(&thread, NULL, release_in_thread, object));
-	clock_gettime(CLOCK_REALTIME, &until);
-	until.tv_nsec += 50 * NS_PER_MS;
-	until.tv_sec += until.tv_nsec / (long)NS_PER_S;
-	until.tv_nsec %= NS_PER_S;
-	assert_int_equal(pthread_timedjoin_np(thread, NULL, &until), ETIMEDOUT);
-	return thread;
+	nanosleep(&(struct timespec){ .tv_nsec = 50 * NS_PER_MS }, NULL);
+	is_acknowledged = true;
 }
 
-static void finish_destroy(pthread_t thread)
+static void *acknowledge_async_event(void *event)
 {
-	void *survivor;
+	hesitate();
+	ibv_ack_async_event(event);
+	return NULL;
+}
 
-	assert_ok(pthread_join(thread, &survivor));
-	assert_null(survivor);
+static void *acknowledge_cq_event(void *cq)
+{
+	hesitate();
+	ibv_ack_cq_events(cq, 1);
+	return NULL;
+}
+
+static void expect_destroy_to_wait(void *object, void *(*acknowledge)(void *), void *argument)
+{
+	pthread_t thread;
+
+	is_acknowledged = false;
+	assert_ok(pthread_create(&thread, NULL, acknowledge, argument));
+	release(object);
+	assert_true(is_acknowledged);
+	assert_ok(pthread_join(thread, NULL));
 }
 
 TEST(destroy_waits_until_an_async_event_is_acknowledged)
@@ -86,10 +92,7 @@ TEST(destroy_waits_until_an_async_event_is_acknowledged)
 
 	establish(a, b);
 	assert_ok(ibv_get_async_event(b->context, &event));
-
-	pthread_t thread = start_blocked_destroy(b->qp);
-	ibv_ack_async_event(&event);
-	finish_destroy(thread);
+	expect_destroy_to_wait(b->qp, acknowledge_async_event, &event);
 }
 
 TEST(destroy_waits_until_a_completion_event_is_acknowledged)
@@ -103,10 +106,7 @@ TEST(destroy_waits_until_a_completion_event_is_acknowledged)
 	assert_ok(ibv_get_cq_event(a->channel, &cq, &cq_context));
 	assert_int_equal(try_release(cq), EBUSY);
 	release(a->qp);
-
-	pthread_t thread = start_blocked_destroy(cq);
-	ibv_ack_cq_events(cq, 1);
-	finish_destroy(thread);
+	expect_destroy_to_wait(cq, acknowledge_cq_event, cq);
 }
 
 TEST(destroying_what_is_in_use_is_ebusy_and_harmless)
