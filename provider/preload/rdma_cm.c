@@ -1,14 +1,50 @@
 /* What librdmacm writes to /dev/infiniband/rdma_cm, passed on to the emulator: see softhca/cm.h. */
 #include <errno.h>
+#include <linux/close_range.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <rdma/rdma_user_cm.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "preload.h"
 #include "softhca/environment.h"
 #include "softhca/event_pipe.h"
+
+struct errand {
+	const struct softhca_command *command;
+	struct softhca_reply *reply;
+	int error;
+};
+
+static void *run_errand(void *argument)
+{
+	struct errand *errand = argument;
+
+	if (!syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE))
+		errand->error = preload_call(errand->command, -1, errand->reply);
+	return NULL;
+}
+
+/*
+ * The kernel needs no descriptor for a command, so librdmacm can't undo a call whose second command
+ * fails for want of one. A thread with an empty table of its own has room for the connection.
+ */
+static int call_with_full_table(const struct softhca_command *command, struct softhca_reply *reply)
+{
+	struct errand errand = { command, reply, EMFILE };
+	sigset_t all, before;
+	pthread_t thread;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (!pthread_create(&thread, NULL, run_errand, &errand))
+		pthread_join(thread, NULL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return errand.error;
+}
 
 /* A thread that is cancelled while it waits for an event must not be in the middle of a call. */
 static int call(const struct softhca_command *command, int fd, struct softhca_reply *reply)
@@ -16,7 +52,10 @@ static int call(const struct softhca_command *command, int fd, struct softhca_re
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	reply->error = 0;
 	int error = preload_call(command, fd, reply);
+	if (error == EMFILE && !reply->error && fd < 0)
+		error = call_with_full_table(command, reply);
 	pthread_setcancelstate(cancel_state, NULL);
 	return error;
 }
@@ -47,7 +86,8 @@ static int await_event(int fd, const struct softhca_command *command, struct sof
 
 static void close_copy(void *fd)
 {
-	close(*(int *)fd);
+	if (*(int *)fd >= 0)
+		close(*(int *)fd);
 }
 
 /* The event still waits, so the channel must still poll readable. */
@@ -67,10 +107,10 @@ static int get_event(int fd, const struct softhca_command *command, struct softh
 	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	int error;
 
-	if (copy < 0)
+	if (copy < 0 && errno != EMFILE)
 		return errno;
 	pthread_cleanup_push(close_copy, &copy);
-	error = await_event(copy, command, reply);
+	error = await_event(copy < 0 ? fd : copy, command, reply);
 	pthread_cleanup_pop(true);
 	if (error == EMFILE && !reply->error)
 		put_token_back(fd);
