@@ -21,15 +21,20 @@ static struct {
 	char folder[sizeof(((struct sockaddr_un *)0)->sun_path)];
 	uint64_t run;
 	uint64_t *guard;
-} connection = { .lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1 };
+} connection = { .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .fd = -1 };
+
+static void disconnect(void)
+{
+	if (connection.fd >= 0)
+		close(connection.fd);
+	connection.fd = -1;
+}
 
 /* Another thread may have been in a command when this one forked. */
 static void forget_in_child(void)
 {
-	pthread_mutex_init(&connection.lock, NULL);
-	if (connection.fd >= 0)
-		close(connection.fd);
-	connection.fd = -1;
+	connection.lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	disconnect();
 }
 
 void connection_init(void)
@@ -79,6 +84,9 @@ static int say_hello(int fd)
 	struct softhca_reply reply;
 	int memory_fd = open("/proc/thread-self/mem", O_RDWR | O_CLOEXEC);
 
+	/* The emulator may well do without it, but a shortage must not pass for a refusal. */
+	if (memory_fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+		return errno;
 	command.hello.build = SOFTHCA_BUILD;
 	command.hello.run = connection.run;
 	command.hello.guard_address = (uintptr_t)connection.guard;
@@ -118,29 +126,41 @@ static int connect_if_needed(void)
 		return error;
 	}
 	/* A child that was made without fork() comes here with its parent's. */
-	if (connection.fd >= 0)
-		close(connection.fd);
+	disconnect();
 	connection.fd = fd;
 	connection.pid = getpid();
 	return 0;
 }
 
-int connection_call(const struct softhca_command *command, int fd_out, struct softhca_reply *reply,
-		    int *fd_in)
+int connection_hold(void)
 {
 	int cancel_state;
 
-	/* A verb's attributes are sent whole, also those outside its mask. */
-	memcheck_define(command, sizeof(*command));
 	/* A thread that was cancelled between a command and its reply would confuse the next. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&connection.lock);
+	return cancel_state;
+}
 
-	int error = connect_if_needed();
-	if (!error)
-		error = softhca_call(connection.fd, command, fd_out, reply, fd_in);
-
+void connection_release(int cancel_state)
+{
 	pthread_mutex_unlock(&connection.lock);
 	pthread_setcancelstate(cancel_state, NULL);
-	return error;
+}
+
+int connection_call(const struct softhca_command *command, int fd_out, struct softhca_reply *reply,
+		    int *fd_in)
+{
+	int cancel_state = connection_hold();
+	int error = connect_if_needed();
+
+	/* A verb's attributes are sent whole, also those outside its mask. */
+	memcheck_define(command, sizeof(*command));
+	reply->error = 0;
+	if (!error)
+		error = softhca_call(connection.fd, command, fd_out, reply, fd_in);
+	if (connection_was_lost(error, reply))
+		disconnect();
+	connection_release(cancel_state);
+	return !error && fd_in && *fd_in < 0 ? EMFILE : error;
 }

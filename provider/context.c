@@ -2,11 +2,13 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "memcheck.h"
 #include "softhca/event_pipe.h"
+#include "watcher.h"
+
+/* A process that ends closes its sockets one after another. */
+#define HANG_UP_PATIENCE_MS 1000
 
 void *fail_with(int error, void *object)
 {
@@ -15,17 +17,37 @@ void *fail_with(int error, void *object)
 	return NULL;
 }
 
-int context_call_with_fd(struct ibv_context *verbs, struct softhca_command *command, int fd,
-			 struct softhca_reply *reply)
+int context_call_with_fds(struct ibv_context *verbs, struct softhca_command *command, int fd_out,
+			  struct softhca_reply *reply, int *fd_in)
 {
-	command->context = to_context(verbs)->token;
-	return connection_call(command, fd, reply, NULL);
+	struct context *context = to_context(verbs);
+
+	watcher_resume(context);
+	if (context_is_dead(context))
+		return EIO;
+	command->context = context->token;
+
+	/* Any error may come from an emulator that has taken the place of this context's. */
+	int error = connection_call(command, fd_out, reply, fd_in);
+	int patience_ms = connection_was_lost(error, reply) ? HANG_UP_PATIENCE_MS : 0;
+	return error && watcher_check(context, patience_ms) ? EIO : error;
 }
 
 int context_call(struct ibv_context *verbs, struct softhca_command *command,
 		 struct softhca_reply *reply)
 {
-	return context_call_with_fd(verbs, command, -1, reply);
+	return context_call_with_fds(verbs, command, -1, reply, NULL);
+}
+
+int context_call_to_undo(struct ibv_context *verbs, struct softhca_command *command,
+			 struct softhca_reply *reply)
+{
+	int error = context_call(verbs, command, reply);
+
+	if (!error || !context_is_dead(to_context(verbs)))
+		return error;
+	*reply = (struct softhca_reply){ .room = { 0 } };
+	return 0;
 }
 
 int context_destroy(struct ibv_context *verbs, uint32_t handle,
@@ -33,7 +55,7 @@ int context_destroy(struct ibv_context *verbs, uint32_t handle,
 {
 	struct softhca_command command = softhca_command_for(SOFTHCA_DESTROY, handle);
 	struct softhca_reply reply;
-	int error = context_call(verbs, &command, &reply);
+	int error = context_call_to_undo(verbs, &command, &reply);
 
 	if (!error && events_read)
 		*events_read = reply.events_read;
@@ -77,59 +99,6 @@ void context_await_acknowledgements(struct ibv_context *verbs, pthread_mutex_t *
 	pthread_mutex_unlock(mutex);
 }
 
-static void map_arena(struct context *context, uint32_t index)
-{
-	struct softhca_command command = softhca_command_for(SOFTHCA_MAP_ARENA, 0);
-	struct softhca_reply reply;
-	int fd;
-
-	command.context = context->token;
-	command.arena = index;
-	if (connection_call(&command, -1, &reply, &fd) || fd < 0)
-		return;
-
-	void *base = mmap(NULL, reply.arena_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	close(fd);
-	if (base == MAP_FAILED)
-		return;
-	context->arenas[index].size_bytes = reply.arena_bytes;
-	context->arenas[index].base = base;
-}
-
-void *context_locate(struct context *context, struct softhca_location location)
-{
-	if (location.arena >= SOFTHCA_MAX_ARENAS)
-		return NULL;
-
-	struct mapping *arena = &context->arenas[location.arena];
-	if (!arena->base) {
-		pthread_mutex_lock(&context->arena_lock);
-		if (!arena->base)
-			map_arena(context, location.arena);
-		pthread_mutex_unlock(&context->arena_lock);
-	}
-	return arena->base && location.offset_bytes < arena->size_bytes ?
-		       arena->base + location.offset_bytes :
-		       NULL;
-}
-
-int context_map_ring(struct context *context, const struct softhca_ring_layout *layout,
-		     struct softhca_ring *ring)
-{
-	if (!layout->slot_count)
-		return 0;
-
-	struct softhca_ring mapped = { context_locate(context, layout->header),
-				       context_locate(context, layout->slots), *layout };
-	if (!mapped.header || !mapped.slots)
-		return ENOMEM;
-	/* The memory may have been a send queue, with a request's unused fields in it. */
-	memcheck_define(mapped.header, sizeof(*mapped.header));
-	memcheck_define(mapped.slots, (size_t)layout->slot_count * layout->slot_bytes);
-	*ring = mapped;
-	return 0;
-}
-
 void context_ring_doorbell(struct context *context, uint32_t bit)
 {
 	int cancel_state;
@@ -150,18 +119,25 @@ static int attach(struct context *context)
 
 	snprintf(command.device_name, sizeof(command.device_name), "%s", verbs->device->name);
 	int error = softhca_event_pipe_create(&verbs->async_fd);
-	if (!error)
+	if (error)
+		return error;
+
+	/* The connection may still lead to an emulator that has gone. */
+	error = connection_call(&command, verbs->async_fd, &reply, &context->doorbell_fd);
+	if (connection_was_lost(error, &reply))
 		error = connection_call(&command, verbs->async_fd, &reply, &context->doorbell_fd);
 	if (error)
 		return error;
-	if (context->doorbell_fd < 0)
-		return EMFILE;
 
 	context->token = reply.context.token;
-	context->doorbell = context_locate(context, reply.context.doorbell);
-	context->notices = context_locate(context, reply.context.notices);
 	context->habits = reply.context.habits;
-	return context->doorbell && context->notices ? 0 : ENOMEM;
+	error = watcher_add(context);
+	if (error)
+		return error;
+	context->doorbell = arenas_locate(context, reply.context.doorbell);
+	if (context->doorbell)
+		context->notices = arenas_locate(context, reply.context.notices);
+	return context->notices ? 0 : errno;
 }
 
 struct verbs_context *context_open(struct ibv_device *device, int command_fd,
@@ -174,9 +150,10 @@ struct verbs_context *context_open(struct ibv_device *device, int command_fd,
 
 	context->doorbell_fd = -1;
 	context->verbs.context.num_comp_vectors = COMPLETION_VECTORS;
-	pthread_mutex_init(&context->arena_lock, NULL);
 
-	int error = attach(context);
+	int error = fatal_init(&context->fatal);
+	if (!error)
+		error = attach(context);
 	if (error) {
 		context_close(&context->verbs.context);
 		return fail_with(error, NULL);
@@ -184,24 +161,33 @@ struct verbs_context *context_open(struct ibv_device *device, int command_fd,
 	return &context->verbs;
 }
 
-void context_close(struct ibv_context *verbs)
+/* Closing the socket would do. The command makes sure that no data lands after the return. */
+static void detach(struct context *context)
 {
-	struct context *context = to_context(verbs);
 	struct softhca_command announcement = softhca_command_for(SOFTHCA_ANNOUNCE_CLOSE, 0);
 	struct softhca_command command = softhca_command_for(SOFTHCA_CLOSE_CONTEXT, 0);
 	struct softhca_reply reply;
 
-	/* Closing the socket would do. The command makes sure that no data lands after the return.
-	 */
-	if (context->doorbell_fd >= 0) {
-		context_call(verbs, &announcement, &reply);
-		close(context->doorbell_fd);
-		context_call(verbs, &command, &reply);
-	}
-	for (uint32_t i = 0; i < SOFTHCA_MAX_ARENAS; i++)
-		if (context->arenas[i].base)
-			munmap(context->arenas[i].base, context->arenas[i].size_bytes);
-	pthread_mutex_destroy(&context->arena_lock);
+	announcement.context = command.context = context->token;
+	if (!context_is_dead(context))
+		connection_call(&announcement, -1, &reply, NULL);
+	close(context->doorbell_fd);
+	if (!context_is_dead(context))
+		connection_call(&command, -1, &reply, NULL);
+}
+
+void context_close(struct ibv_context *verbs)
+{
+	struct context *context = to_context(verbs);
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	watcher_remove(context);
+	if (context->doorbell_fd >= 0)
+		detach(context);
+	fatal_finish(&context->fatal);
+	arenas_unmap_all(context);
 	abi_finish_context(&context->verbs);
 	free(context);
+	pthread_setcancelstate(cancel_state, NULL);
 }

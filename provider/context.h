@@ -1,5 +1,5 @@
 /*
- * An open device, and what every kind of object needs from it: commands, shared memory and the
+ * An open device, and what every kind of object needs from it: commands, notices and the
  * doorbell. Errors are positive errno values, until a verb hands them to the program.
  */
 #pragma once
@@ -8,15 +8,12 @@
 #include <pthread.h>
 
 #include "abi/abi.h"
+#include "arenas.h"
 #include "connection.h"
+#include "fatal.h"
 #include "softhca/notice.h"
 
 #define COMPLETION_VECTORS 16
-
-struct mapping {
-	uint8_t *_Atomic base; /* NULL until this process needs it */
-	size_t size_bytes;
-};
 
 struct context {
 	struct verbs_context verbs;
@@ -25,8 +22,10 @@ struct context {
 	struct softhca_doorbell *doorbell;
 	struct softhca_notices *notices;
 	uint32_t habits; /* a set of enum softhca_habit */
-	pthread_mutex_t arena_lock;
-	struct mapping arenas[SOFTHCA_MAX_ARENAS];
+	struct fatal fatal;
+	_Atomic bool is_watched;
+	LIST_ENTRY(context) watcher_link;
+	struct arena arenas[SOFTHCA_MAX_ARENAS];
 };
 
 static inline struct context *to_context(struct ibv_context *verbs)
@@ -34,23 +33,27 @@ static inline struct context *to_context(struct ibv_context *verbs)
 	return container_of(verbs, struct context, verbs.context);
 }
 
+/* Once this is true, nothing more is written to the context's rings from outside. */
+static inline bool context_is_dead(const struct context *context)
+{
+	return atomic_load_explicit(&context->fatal.since_ns, memory_order_acquire);
+}
+
 struct verbs_context *context_open(struct ibv_device *device, int command_fd,
 				   const struct abi_ops *ops);
 void context_close(struct ibv_context *verbs);
 
+/* In a dead context, each command fails with EIO. */
 int context_call(struct ibv_context *verbs, struct softhca_command *command,
 		 struct softhca_reply *reply);
-int context_call_with_fd(struct ibv_context *verbs, struct softhca_command *command, int fd,
+int context_call_with_fds(struct ibv_context *verbs, struct softhca_command *command, int fd_out,
+			  struct softhca_reply *reply, int *fd_in);
+/* For a command that undoes something. In a dead context it succeeds, with a reply of zeroes. */
+int context_call_to_undo(struct ibv_context *verbs, struct softhca_command *command,
 			 struct softhca_reply *reply);
 /* `events_read` may be NULL for an object that has no events. */
 int context_destroy(struct ibv_context *verbs, uint32_t handle,
 		    struct softhca_events_read *events_read);
-
-/* Maps the arena if need be. Returns NULL if that fails. */
-void *context_locate(struct context *context, struct softhca_location location);
-/* A layout of no slots stands for a ring that doesn't exist. */
-int context_map_ring(struct context *context, const struct softhca_ring_layout *layout,
-		     struct softhca_ring *ring);
 
 void context_ring_doorbell(struct context *context, uint32_t bit);
 

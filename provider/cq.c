@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "pd.h"
+#include "watcher.h"
 
 struct ibv_cq *cq_create(struct ibv_context *context, int capacity,
 			 struct ibv_comp_channel *channel, int vector)
@@ -19,13 +20,14 @@ struct ibv_cq *cq_create(struct ibv_context *context, int capacity,
 	command.cookie = (uintptr_t)cq;
 	command.cq.capacity = (uint32_t)capacity;
 	command.cq.has_channel = channel != NULL;
+	int channel_fd = channel ? channel->fd : -1;
 	int error =
-		cq ? context_call_with_fd(context, &command, channel ? channel->fd : -1, &reply) :
-		     ENOMEM;
+		cq ? context_call_with_fds(context, &command, channel_fd, &reply, NULL) : ENOMEM;
 	if (error)
 		return fail_with(error, cq);
 
-	error = context_map_ring(to_context(context), &reply.cq, &cq->ring);
+	cq->context = to_context(context);
+	error = arenas_map_ring(cq->context, &reply.cq, &cq->ring);
 	if (error) {
 		context_destroy(context, reply.handle, NULL);
 		return fail_with(error, cq);
@@ -33,6 +35,7 @@ struct ibv_cq *cq_create(struct ibv_context *context, int capacity,
 	pthread_mutex_init(&cq->lock, NULL);
 	cq->verbs.handle = reply.handle;
 	cq->verbs.cqe = (int)reply.cq.capacity;
+	fatal_add_cq(cq, channel_fd);
 	return &cq->verbs;
 }
 
@@ -44,9 +47,11 @@ int cq_resize(struct ibv_cq *verbs, int capacity)
 
 	command.cq.capacity = (uint32_t)capacity;
 	pthread_mutex_lock(&cq->lock);
-	int error = context_call(verbs->context, &command, &reply);
-	if (!error)
-		error = context_map_ring(to_context(verbs->context), &reply.cq, &cq->ring);
+	int error = arenas_resize_ring(cq->context, &cq->ring, command.cq.capacity, &command,
+				       &reply, &reply.cq);
+	/* An emulator that died in the act may have wiped the CQEs. Their WQEs will be flushed. */
+	if (error == EIO)
+		cq_purge_queue(cq, &(struct softhca_ring){ 0 });
 	verbs->cqe = (int)cq->ring.layout.capacity;
 	pthread_mutex_unlock(&cq->lock);
 	return result_of(error);
@@ -60,6 +65,7 @@ int cq_destroy(struct ibv_cq *verbs)
 	if (error)
 		return error;
 
+	fatal_remove_cq(cq);
 	context_await_acknowledgements(
 		verbs->context, &verbs->mutex, &verbs->cond, &verbs->comp_events_completed,
 		(struct softhca_notice){ SOFTHCA_NOTICE_CQ_EVENTS_OWED, verbs->handle,
@@ -70,14 +76,13 @@ int cq_destroy(struct ibv_cq *verbs)
 					 .produced = read.async });
 	pd_unuse(cq->parent_domain);
 	pthread_mutex_destroy(&cq->lock);
-	free(cq);
+	fatal_free(verbs->context, cq, &cq->remains);
 	return 0;
 }
 
 static void free_slots(struct cq *cq, const struct softhca_cqe *cqe)
 {
-	struct softhca_ring_header *queue =
-		context_locate(to_context(cq->verbs.context), cqe->queue);
+	struct softhca_ring_header *queue = arenas_locate(cq->context, cqe->queue);
 
 	/* An addition, because the CQEs of an SRQ come through many CQs, in any order. */
 	if (queue)
@@ -86,22 +91,41 @@ static void free_slots(struct cq *cq, const struct softhca_cqe *cqe)
 
 static bool has_habit(const struct cq *cq, enum softhca_habit habit)
 {
-	return cq->verbs.channel && (to_context(cq->verbs.context)->habits & habit);
+	return cq->verbs.channel && (cq->context->habits & habit);
 }
 
-bool cq_take(struct cq *cq, struct softhca_cqe *cqe)
+static bool take_written(struct cq *cq, struct softhca_cqe *cqe)
 {
 	struct softhca_ring_header *header = cq->ring.header;
 	uint32_t tail = atomic_load_explicit(&header->tail, memory_order_relaxed);
 
-	if (has_habit(cq, SOFTHCA_SHUFFLES) && cq_shuffle_hides_next(cq))
-		return false;
 	if (tail == atomic_load_explicit(&header->head, memory_order_acquire))
 		return false;
 	*cqe = *(struct softhca_cqe *)softhca_ring_slot(&cq->ring, tail);
 	atomic_store_explicit(&header->tail, tail + 1, memory_order_release);
 	free_slots(cq, cqe);
 	return true;
+}
+
+/* The death has to be known before the ring is found empty, or a last CQE could be overtaken. */
+bool cq_take(struct cq *cq, struct softhca_cqe *cqe)
+{
+	if (context_is_dead(cq->context))
+		return take_written(cq, cqe) || fatal_flush_next(cq, cqe);
+	if (has_habit(cq, SOFTHCA_SHUFFLES) && cq_shuffle_hides_next(cq))
+		return false;
+	return take_written(cq, cqe);
+}
+
+int cq_end_empty_poll(struct cq *cq)
+{
+	bool is_in_vain = context_is_dead(cq->context) && fatal_polls_in_vain(cq);
+
+	pthread_mutex_unlock(&cq->lock);
+	watcher_resume(cq->context);
+	/* The adapter is a process too, and may be waiting for this very CPU. */
+	sched_yield();
+	return result_of(is_in_vain ? EIO : 0);
 }
 
 int cq_poll(struct ibv_cq *verbs, int wanted, struct ibv_wc *completions)
@@ -125,12 +149,19 @@ int cq_poll(struct ibv_cq *verbs, int wanted, struct ibv_wc *completions)
 			.slid = cqe.source_lid,
 			.sl = cqe.service_level,
 		};
-	pthread_mutex_unlock(&cq->lock);
-
-	/* The adapter is a process too, and may be waiting for this very CPU. */
 	if (!count)
-		sched_yield();
+		return -cq_end_empty_poll(cq);
+	pthread_mutex_unlock(&cq->lock);
 	return count;
+}
+
+static int ask_for_event(struct cq *cq)
+{
+	struct softhca_command command =
+		softhca_command_for(SOFTHCA_CHECK_ARMING, cq->verbs.handle);
+	struct softhca_reply reply;
+
+	return context_call(cq->verbs.context, &command, &reply);
 }
 
 /*
@@ -161,12 +192,13 @@ int cq_arm(struct ibv_cq *verbs, int solicited_only)
 	}
 	/* Pairs with the emulator's fence: either it sees the arming, or the next poll its CQE. */
 	atomic_thread_fence(memory_order_seq_cst);
-	if (!is_lenient || atomic_load(&header->head) == since)
-		return 0;
+	watcher_resume(cq->context);
 
-	struct softhca_command command = softhca_command_for(SOFTHCA_CHECK_ARMING, verbs->handle);
-	struct softhca_reply reply;
-	return result_of(context_call(verbs->context, &command, &reply));
+	int error = is_lenient && atomic_load(&header->head) != since ? ask_for_event(cq) : 0;
+	if (!context_is_dead(cq->context))
+		return result_of(error);
+	fatal_wake(cq);
+	return 0;
 }
 
 static bool is_from(const struct softhca_cqe *cqe, const struct softhca_ring *queue)

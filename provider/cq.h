@@ -10,6 +10,7 @@ struct cq {
 		struct ibv_cq verbs;
 		struct ibv_cq_ex extended;
 	};
+	struct context *context;
 	pthread_mutex_t lock;
 	struct softhca_ring ring;
 	struct softhca_cqe current; /* between ibv_start_poll and ibv_end_poll */
@@ -18,6 +19,13 @@ struct cq {
 	/* See cq_shuffle.c. */
 	uint32_t revealed;
 	_Atomic bool came_up_empty;
+
+	/* See fatal.h. */
+	int channel_fd; /* or -1 */
+	TAILQ_HEAD(, work_queue) queues;
+	LIST_ENTRY(cq) context_link;
+	uint64_t empty_since_ns;
+	struct remains remains;
 };
 
 static inline struct cq *to_cq(struct ibv_cq *verbs)
@@ -46,6 +54,8 @@ void cq_shuffle_delay_arming(struct cq *cq);
 /* The rest are for a caller that holds the lock. */
 bool cq_shuffle_hides_next(struct cq *cq);
 bool cq_take(struct cq *cq, struct softhca_cqe *cqe);
+/* Ends a poll that found nothing, and releases the lock. Returns EIO if none ever will, or 0. */
+int cq_end_empty_poll(struct cq *cq);
 /* Removes the unpolled CQEs of a QP. Those of an SRQ give their slots back. */
 void cq_purge_qp(struct cq *cq, uint32_t qpn, const struct softhca_ring *srq);
 void cq_purge_queue(struct cq *cq, const struct softhca_ring *queue);

@@ -1,6 +1,4 @@
 /* Extended CQs: the same ring, polled one field at a time. */
-#include <sched.h>
-
 #include "cq.h"
 #include "pd.h"
 #include "softhca/clock.h"
@@ -36,13 +34,11 @@ static int start_poll(struct ibv_cq_ex *extended, struct ibv_poll_cq_attr *attri
 	if (attributes->comp_mask)
 		return EINVAL;
 	pthread_mutex_lock(&from_extended(extended)->lock);
+	if (!next_poll(extended))
+		return 0;
 
-	int error = next_poll(extended);
-	if (error) {
-		end_poll(extended);
-		sched_yield(); /* see cq_poll() */
-	}
-	return error;
+	int error = cq_end_empty_poll(from_extended(extended));
+	return error ? error : ENOENT;
 }
 
 #define READER(name, type, value)                                                  \

@@ -20,12 +20,13 @@ struct mapping_query {
 #define PROTECTION_WRITE 2
 
 /* The list is in order of address, and is read on from where the last search ended. */
-static bool search_list(FILE *maps, struct mapping_query *query)
+static int search_list(FILE *maps, struct mapping_query *query)
 {
 	char *line = NULL;
 	size_t room = 0;
 	bool found = false;
 
+	errno = 0;
 	while (!found && getline(&line, &room, maps) > 0) {
 		char *rest;
 
@@ -35,15 +36,18 @@ static bool search_list(FILE *maps, struct mapping_query *query)
 				    (rest[2] == 'w' ? PROTECTION_WRITE : 0);
 		found = query->end > query->address;
 	}
+
+	int error = found || !errno ? ENOENT : errno;
 	free(line);
-	return found && query->start <= query->address;
+	return found && query->start <= query->address ? 0 : error;
 }
 
-static bool find_mapping(FILE *maps, struct mapping_query *query)
+/* ENOENT if nothing is mapped there. */
+static int find_mapping(FILE *maps, struct mapping_query *query)
 {
 	if (!ioctl(fileno(maps), QUERY_MAPPING, query))
-		return true;
-	return errno != ENOENT && search_list(maps, query);
+		return 0;
+	return errno == ENOENT ? ENOENT : search_list(maps, query);
 }
 
 int pages_inspect(uint64_t address, uint64_t length_bytes, enum softhca_pages *found)
@@ -52,17 +56,19 @@ int pages_inspect(uint64_t address, uint64_t length_bytes, enum softhca_pages *f
 	if (!maps)
 		return errno;
 
+	int error = 0;
 	*found = SOFTHCA_PAGES_WRITABLE;
 	for (uint64_t next = address;
 	     next - address < length_bytes && *found != SOFTHCA_PAGES_UNMAPPED;) {
 		struct mapping_query query = { .size_bytes = sizeof(query), .address = next };
 
-		if (!find_mapping(maps, &query) || !(query.protection & PROTECTION_READ))
+		error = find_mapping(maps, &query);
+		if (error || !(query.protection & PROTECTION_READ))
 			*found = SOFTHCA_PAGES_UNMAPPED;
 		else if (!(query.protection & PROTECTION_WRITE))
 			*found = SOFTHCA_PAGES_READABLE;
 		next = query.end;
 	}
 	fclose(maps);
-	return 0;
+	return error == ENOENT ? 0 : error;
 }

@@ -66,7 +66,7 @@ int pd_dealloc(struct ibv_pd *verbs)
 		pd->protection->users--;
 	if (pd->td)
 		pd->td->users--;
-	free(pd);
+	fatal_free(verbs->context, pd, &pd->remains);
 	return 0;
 }
 

@@ -19,6 +19,7 @@ struct pd {
 	_Atomic uint32_t users; /* those that the emulator can't tell from users of another name */
 	struct pd *protection;	/* NULL unless this is a parent domain */
 	struct td *td;
+	struct remains remains;
 };
 
 static inline struct pd *to_pd(struct ibv_pd *verbs)

@@ -36,10 +36,12 @@ static struct ibv_qp *submit(struct qp *qp, struct softhca_command *command)
 	if (error)
 		return fail_with(error, qp);
 
-	if (context_map_ring(context, &reply.qp.sq, &qp->sq.ring) ||
-	    context_map_ring(context, &reply.qp.rq, &qp->rq.ring)) {
+	error = arenas_map_ring(context, &reply.qp.sq, &qp->sq.ring);
+	if (!error)
+		error = arenas_map_ring(context, &reply.qp.rq, &qp->rq.ring);
+	if (error) {
 		context_destroy(verbs->context, reply.handle, NULL);
-		return fail_with(ENOMEM, qp);
+		return fail_with(error, qp);
 	}
 	verbs->handle = reply.handle;
 	verbs->qp_num = reply.qp.qpn;
@@ -48,6 +50,8 @@ static struct ibv_qp *submit(struct qp *qp, struct softhca_command *command)
 	qp->cap = reply.qp.attributes.cap;
 	pthread_mutex_init(&qp->sq.lock, NULL);
 	pthread_mutex_init(&qp->rq.lock, NULL);
+	fatal_add_queue(&qp->sq, verbs->send_cq, verbs->qp_num);
+	fatal_add_queue(&qp->rq, verbs->recv_cq, verbs->qp_num);
 	pd_use(pd_in_use(verbs));
 	return verbs;
 }
@@ -174,7 +178,7 @@ static int call_and_purge(struct ibv_qp *verbs, struct softhca_command *command,
 	pthread_mutex_lock(&to_qp(verbs)->sq.lock);
 	pthread_mutex_lock(&to_qp(verbs)->rq.lock);
 	int error = command->opcode == SOFTHCA_DESTROY ?
-			    context_destroy(verbs->context, verbs->handle, &reply->events_read) :
+			    context_call_to_undo(verbs->context, command, reply) :
 			    context_call(verbs->context, command, reply);
 	pthread_mutex_unlock(&to_qp(verbs)->rq.lock);
 	pthread_mutex_unlock(&to_qp(verbs)->sq.lock);
@@ -230,7 +234,9 @@ static int change_group(enum softhca_opcode opcode, struct ibv_qp *verbs, const 
 
 	command.group.gid = *gid;
 	command.group.lid = lid;
-	return result_of(context_call(verbs->context, &command, &reply));
+	return result_of(opcode == SOFTHCA_DETACH_MCAST ?
+				 context_call_to_undo(verbs->context, &command, &reply) :
+				 context_call(verbs->context, &command, &reply));
 }
 
 int qp_attach_group(struct ibv_qp *verbs, const union ibv_gid *gid, uint16_t lid)
@@ -252,6 +258,8 @@ int qp_destroy(struct ibv_qp *verbs)
 	if (error)
 		return result_of(error);
 
+	fatal_remove_queue(&qp->sq);
+	fatal_remove_queue(&qp->rq);
 	context_await_acknowledgements(
 		verbs->context, &verbs->mutex, &verbs->cond, &verbs->events_completed,
 		(struct softhca_notice){ SOFTHCA_NOTICE_QP_EVENTS_OWED, verbs->qp_num,
@@ -259,6 +267,6 @@ int qp_destroy(struct ibv_qp *verbs)
 	pd_unuse(pd_in_use(verbs));
 	pthread_mutex_destroy(&qp->rq.lock);
 	pthread_mutex_destroy(&qp->sq.lock);
-	free(qp);
+	fatal_free(verbs->context, qp, &qp->remains);
 	return 0;
 }

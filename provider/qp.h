@@ -17,6 +17,8 @@ struct qp {
 		struct softhca_send_wqe *wqe; /* the one being built, or NULL after an error */
 		int error;
 	} batch;
+
+	struct remains remains;
 };
 
 static inline struct qp *to_qp(struct ibv_qp *verbs)

@@ -63,6 +63,7 @@ int receive_post(struct ibv_qp *verbs, struct ibv_recv_wr *request, struct ibv_r
 	atomic_thread_fence(memory_order_seq_cst);
 	if (work_queue_mode(&qp->rq) == SOFTHCA_QUEUE_FLUSHING)
 		context_ring_doorbell(to_context(verbs->context), qp->doorbell_bit);
+	work_queue_wake_if_dead(&qp->rq, to_context(verbs->context));
 	return error;
 }
 

@@ -149,6 +149,7 @@ void send_submit(struct qp *qp, uint32_t head)
 	work_queue_publish(&qp->sq, head);
 	pthread_mutex_unlock(&qp->sq.lock);
 	context_ring_doorbell(to_context(qp->abi.verbs.context), qp->doorbell_bit);
+	work_queue_wake_if_dead(&qp->sq, to_context(qp->abi.verbs.context));
 	/* A program may spin on memory next, and never give up the CPU that the emulator needs. */
 	if (was_idle)
 		sched_yield();

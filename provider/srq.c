@@ -46,7 +46,7 @@ struct ibv_srq *srq_create_extended(struct ibv_context *context,
 	if (error)
 		return fail_with(error, srq);
 
-	error = context_map_ring(to_context(context), &reply.srq.ring, &srq->queue.ring);
+	error = arenas_map_ring(to_context(context), &reply.srq.ring, &srq->queue.ring);
 	if (error) {
 		context_destroy(context, reply.handle, NULL);
 		return fail_with(error, srq);
@@ -89,9 +89,10 @@ int srq_modify(struct ibv_srq *verbs, struct ibv_srq_attr *attributes, int mask)
 		command.modify_srq.attributes.srq_limit = attributes->srq_limit;
 
 	pthread_mutex_lock(&queue->lock);
-	int error = context_call(verbs->context, &command, &reply);
-	if (!error && (mask & IBV_SRQ_MAX_WR))
-		error = context_map_ring(to_context(verbs->context), &reply.srq.ring, &queue->ring);
+	int error = mask & IBV_SRQ_MAX_WR ? arenas_resize_ring(to_context(verbs->context),
+							       &queue->ring, attributes->max_wr,
+							       &command, &reply, &reply.srq.ring) :
+					    context_call(verbs->context, &command, &reply);
 	pthread_mutex_unlock(&queue->lock);
 	return result_of(error);
 }
@@ -139,6 +140,6 @@ int srq_destroy(struct ibv_srq *verbs)
 					 .produced = read.async });
 	pd_unuse(verbs->pd);
 	pthread_mutex_destroy(&srq->queue.lock);
-	free(srq);
+	fatal_free(verbs->context, srq, &srq->remains);
 	return 0;
 }

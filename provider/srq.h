@@ -8,6 +8,7 @@ struct srq {
 	struct work_queue queue;
 	uint32_t number;
 	struct ibv_cq *cq; /* XRC only */
+	struct remains remains;
 };
 
 static inline struct srq *to_srq(struct ibv_srq *verbs)

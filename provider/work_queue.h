@@ -7,6 +7,11 @@ struct work_queue {
 	pthread_mutex_t lock;
 	struct softhca_ring ring; /* with no header if the QP has no such queue */
 	uint32_t notices_sent;	  /* a set of BIT(kind), so that retrying a post stays cheap */
+
+	/* See fatal.h. An SRQ has no CQ here, because it is never flushed. */
+	struct cq *cq;
+	uint32_t qpn;
+	TAILQ_ENTRY(work_queue) cq_link;
 };
 
 static inline uint32_t work_queue_head(const struct work_queue *queue)
@@ -42,6 +47,13 @@ static inline void work_queue_notify(struct work_queue *queue, struct ibv_contex
 	notice.consumed = notice.produced - queue->ring.layout.capacity;
 	if (context_notify(to_context(context), &notice))
 		queue->notices_sent |= BIT(notice.kind);
+}
+
+/* After a post. */
+static inline void work_queue_wake_if_dead(struct work_queue *queue, const struct context *context)
+{
+	if (context_is_dead(context) && queue->cq)
+		fatal_wake(queue->cq);
 }
 
 static inline void work_queue_publish(struct work_queue *queue, uint32_t head)

@@ -64,29 +64,43 @@ static void pass_on_signal(struct program *program, int signals, pid_t pid)
 		kill(pid, (int)info.ssi_signo);
 }
 
-static void fetch_findings(const struct program *program, bool has_ended)
+/* Only the command that is the emulator's parent can learn how it ended. */
+static void say_how_emulator_ended(int status)
 {
-	struct softhca_finding finding;
-
-	while (!attachment_next_finding(program->attachment, has_ended, &finding))
-		if (program->on_finding)
-			program->on_finding(program->listener, &finding);
+	if (WIFSIGNALED(status))
+		say("the emulator was ended by signal %d (%s)", WTERMSIG(status),
+		    strsignal(WTERMSIG(status)));
 }
 
-/* Returns false once the emulator has gone. */
-static bool hear_emulator(const struct program *program)
+static void lose_emulator(struct program *program)
+{
+	if (!program->lost_emulator)
+		say("the emulator has ended while the program was still running, so its devices "
+		    "are gone: they raise IBV_EVENT_DEVICE_FATAL and flush their work");
+	program->lost_emulator = true;
+}
+
+static void fetch_findings(struct program *program, bool has_ended)
+{
+	struct softhca_finding finding;
+	int error;
+
+	while (!(error = attachment_next_finding(program->attachment, has_ended, &finding)))
+		if (program->on_finding)
+			program->on_finding(program->listener, &finding);
+	if (error == EIO)
+		lose_emulator(program);
+}
+
+static void hear_emulator(struct program *program)
 {
 	union softhca_message message;
 	int fd;
 
-	if (softhca_receive_message(program->attachment->connection, &message, &fd)) {
-		say("the emulator has ended while the program was still running, so its devices "
-		    "are gone");
-		return false;
-	}
-	if (message.kind == SOFTHCA_MESSAGE_NUDGE)
+	if (softhca_receive_message(program->attachment->connection, &message, &fd))
+		lose_emulator(program);
+	else if (message.kind == SOFTHCA_MESSAGE_NUDGE)
 		fetch_findings(program, false);
-	return true;
 }
 
 static void show_what_was_stuck(const struct attachment *attachment)
@@ -112,11 +126,14 @@ static int end_overdue(struct program *program, pid_t pid)
 	return EXIT_TIMED_OUT;
 }
 
-static bool has_ended(pid_t pid, int *status)
+static bool has_ended(const struct program *program, pid_t pid, int *status)
 {
-	for (pid_t ended; (ended = waitpid(-1, status, WNOHANG)) > 0;)
+	for (pid_t ended; (ended = waitpid(-1, status, WNOHANG)) > 0;) {
 		if (ended == pid)
 			return true;
+		if (ended == program->attachment->spawned)
+			say_how_emulator_ended(*status);
+	}
 	return false;
 }
 
@@ -127,7 +144,7 @@ static int wait_for_end(struct program *program, pid_t pid, int signals)
 	uint64_t deadline_ns = monotonic_ns() + program->timeout_ns;
 	int status;
 
-	while (!has_ended(pid, &status)) {
+	while (!has_ended(program, pid, &status)) {
 		uint64_t now_ns = monotonic_ns();
 
 		if (program->timeout_ns && now_ns >= deadline_ns)
@@ -139,7 +156,9 @@ static int wait_for_end(struct program *program, pid_t pid, int signals)
 			continue;
 		if (sources[0].revents)
 			pass_on_signal(program, signals, pid);
-		if (sources[1].revents && !hear_emulator(program))
+		if (sources[1].revents)
+			hear_emulator(program);
+		if (program->lost_emulator)
 			sources[1].fd = -1;
 	}
 	if (program->leaves_nothing)

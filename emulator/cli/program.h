@@ -21,6 +21,7 @@ struct program {
 
 	/* Results. */
 	bool timed_out;
+	bool lost_emulator;
 	int interrupted_by; /* the last signal that told this command to end, or 0 */
 };
 

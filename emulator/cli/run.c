@@ -40,7 +40,8 @@ static int run_and_judge(const struct options *options, struct report *report)
 		return EXIT_SOFTHCA_FAILED;
 
 	int status = program_run(&program);
-	mention_calls_not_failed(options, &attachment);
+	if (!program.lost_emulator)
+		mention_calls_not_failed(options, &attachment);
 	attachment_close(&attachment);
 	if (program.timed_out)
 		say("'%s' was ended after --timeout %g", printable(options->operands[0]).text,

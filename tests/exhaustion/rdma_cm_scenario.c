@@ -25,6 +25,7 @@ void rdma_cm_scenario(const struct scenario_hooks *given)
 					.sin_addr.s_addr = htobe32(INADDR_LOOPBACK) };
 	struct rdma_conn_param without_qp = { .qp_num = 0x1234 };
 	struct rdma_cm_id *listener, *client;
+	uint8_t short_timeout = 1; /* the emulator keeps a connection for that long after its end */
 
 	hooks = given;
 
@@ -34,6 +35,8 @@ void rdma_cm_scenario(const struct scenario_hooks *given)
 	PERSIST(rdma_bind_addr(listener, (struct sockaddr *)&loopback));
 	PERSIST(rdma_listen(listener, 1));
 	PERSIST(rdma_create_id(near, &client, NULL, RDMA_PS_TCP));
+	PERSIST(rdma_set_option(client, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &short_timeout,
+				sizeof(short_timeout)));
 	PERSIST(rdma_resolve_addr(client, NULL, rdma_get_local_addr(listener), RESOLVE_MS));
 	await(near, RDMA_CM_EVENT_ADDR_RESOLVED);
 	PERSIST(rdma_resolve_route(client, RESOLVE_MS));
@@ -45,8 +48,14 @@ void rdma_cm_scenario(const struct scenario_hooks *given)
 	await(near, RDMA_CM_EVENT_CONNECT_RESPONSE);
 	PERSIST(rdma_establish(client));
 	await(far, RDMA_CM_EVENT_ESTABLISHED);
+	if (hooks->filled)
+		hooks->filled();
 	PERSIST(rdma_disconnect(client));
 	await(far, RDMA_CM_EVENT_DISCONNECTED);
+	PERSIST(rdma_disconnect(server));
+	await(far, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+	await(near, RDMA_CM_EVENT_DISCONNECTED);
+	await(near, RDMA_CM_EVENT_TIMEWAIT_EXIT);
 
 	PERSIST(rdma_destroy_id(server));
 	PERSIST(rdma_destroy_id(client));

@@ -6,6 +6,8 @@
 struct scenario_hooks {
 	/* A call has failed. It is repeated if this returns. */
 	void (*refused)(const char *call, int error);
+	/* Every object has been made and used. May be NULL. */
+	void (*filled)(void);
 	/* All objects have been destroyed, but the device is still open. May be NULL. */
 	void (*emptied)(void);
 };

@@ -202,8 +202,10 @@ void verbs_scenario(const struct scenario_hooks *given)
 	use_an_srq(side);
 	use_large_uc_qp(side);
 	use_datagrams(side);
-	use_xrc(side);
 	leave_an_event(side);
+	use_xrc(side);
+	if (hooks->filled)
+		hooks->filled();
 	assert_ok(release_since(when_open));
 	if (hooks->emptied)
 		hooks->emptied();

@@ -40,6 +40,12 @@ add_verbs_test(migration OPTIONS --devices 3)
 add_verbs_test(infiniband OPTIONS --devices 2 --link infiniband)
 add_verbs_test(processes OPTIONS --limit max_pd=16,max_mr=16,max_cq=16,max_qp=16)
 
+add_verbs_program(emulator_death emulator_death.c)
+add_test(NAME verbs.emulator_death
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/on_own_fabric.sh ${PROJECT_BINARY_DIR}/bin/softhca
+                 $<TARGET_FILE:verbs_emulator_death>)
+set_tests_properties(verbs.emulator_death PROPERTIES LABELS verbs TIMEOUT 300)
+
 string(JOIN , low_limits max_pd=5 max_mr=6 max_mw=7 max_ah=8 max_cq=9 max_srq=10 max_xrcd=11
        max_qp=12 max_qp_wr=128 max_sge=5 max_inline_data=100 max_qp_rd_atom=4 max_cqe=300
        max_srq_wr=50 max_srq_sge=6 max_msg_sz=5000 max_mr_size=512K max_dm_size=4K memlock=1M

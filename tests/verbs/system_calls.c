@@ -15,6 +15,8 @@ static void allow_only(int extra_call)
 
 static void exchange_messages(struct side *side, int socket)
 {
+	/* A forked child starts its watching thread at its first empty poll. */
+	assert_ok(ibv_poll_cq(side->cq, 1, &(struct ibv_wc){ 0 }));
 	allow_only(SYS_sendto);
 	for (int i = 0; i < 100; i++) {
 		post_receive(side, 8);
