@@ -8,9 +8,13 @@ add_executable(stress_threads crew.c private_queues.c shared_queues.c)
 target_link_libraries(stress_threads PRIVATE softhca_jobs)
 add_custom_target(stress DEPENDS softhca stress_threads)
 
-foreach(wire auto udp)
-  add_test(NAME stress.threads.${wire} COMMAND softhca run --isolated --wire ${wire} --
-                                               $<TARGET_FILE:stress_threads>)
-  set_tests_properties(stress.threads.${wire} PROPERTIES LABELS "stress;verbs" TIMEOUT 300
-                                                         ENVIRONMENT TSAN_OPTIONS=halt_on_error=1)
-endforeach()
+function(add_stress_run tests wire)
+  add_test(NAME stress.${tests}.${wire} COMMAND softhca run --isolated --wire ${wire} --
+                                                $<TARGET_FILE:stress_threads> ${tests}_*)
+  set_tests_properties(stress.${tests}.${wire} PROPERTIES LABELS "stress;verbs" TIMEOUT 300
+                                                          ENVIRONMENT TSAN_OPTIONS=halt_on_error=1)
+endfunction()
+
+add_stress_run(threads auto)
+add_stress_run(threads udp)
+add_stress_run(death auto)

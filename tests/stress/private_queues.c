@@ -2,6 +2,9 @@
  * Threads with queues of their own, which they keep creating and destroying. Each has one job in
  * flight and sleeps until it completes, so no other completion can make up for a lost wake-up.
  */
+#include <signal.h>
+#include <stdatomic.h>
+
 #include "crew.h"
 #include "job.h"
 
@@ -94,4 +97,45 @@ TEST(threads_share_only_contexts_and_pds)
 TEST(threads_share_nothing_but_the_process)
 {
 	crew_join(crew_start(THREADS, connect_and_work, (struct side *[]){ NULL, NULL }));
+}
+
+struct doom {
+	const struct side *a, *b;
+	atomic_uint working_count;
+};
+
+static enum ibv_wc_status write_once(struct side *side)
+{
+	post(side, IBV_WR_RDMA_WRITE, 8);
+
+	struct ibv_wc completion = await_completion(side);
+	assert_int_equal(completion.wr_id, side->request.wr_id);
+	return completion.status;
+}
+
+static void work_through_death(void *shared, size_t thread)
+{
+	struct doom *doom = shared;
+	struct side *a = make_side(doom->a, FIRST_DEVICE);
+	enum ibv_wc_status status;
+
+	connect_sides(a, make_side(doom->b, LAST_DEVICE), IBV_QPT_RC);
+	assert_ok(write_once(a));
+	doom->working_count++;
+	while (!(status = write_once(a)))
+		;
+	assert_int_equal(status, IBV_WC_WR_FLUSH_ERR);
+	for (size_t left = (thread + 1) * JOBS_EACH; left; left--)
+		assert_int_equal(write_once(a), IBV_WC_WR_FLUSH_ERR);
+}
+
+/* The provider's own thread then joins in. It runs by itself, since it leaves no emulator. */
+TEST(death_of_the_emulator_flushes_each_threads_work)
+{
+	struct doom doom = { .a = a, .b = b };
+	struct crew *crew = crew_start(THREADS, work_through_death, &doom);
+
+	WAIT_UNTIL(doom.working_count == THREADS);
+	assert_ok(kill(emulator_pid(), SIGKILL));
+	crew_join(crew);
 }
