@@ -17,6 +17,13 @@ void *fail_with(int error, void *object)
 	return NULL;
 }
 
+static int call_when_dead(const struct softhca_command *command, struct softhca_reply *reply)
+{
+	*reply = (struct softhca_reply){ .room = { 0 } };
+	return command->opcode == SOFTHCA_DESTROY || command->opcode == SOFTHCA_DETACH_MCAST ? 0 :
+											       EIO;
+}
+
 int context_call_with_fds(struct ibv_context *verbs, struct softhca_command *command, int fd_out,
 			  struct softhca_reply *reply, int *fd_in)
 {
@@ -24,13 +31,14 @@ int context_call_with_fds(struct ibv_context *verbs, struct softhca_command *com
 
 	watcher_resume(context);
 	if (context_is_dead(context))
-		return EIO;
+		return call_when_dead(command, reply);
 	command->context = context->token;
 
 	/* Any error may come from an emulator that has taken the place of this context's. */
 	int error = connection_call(command, fd_out, reply, fd_in);
 	int patience_ms = connection_was_lost(error, reply) ? HANG_UP_PATIENCE_MS : 0;
-	return error && watcher_check(context, patience_ms) ? EIO : error;
+	return error && watcher_check(context, patience_ms) ? call_when_dead(command, reply) :
+							      error;
 }
 
 int context_call(struct ibv_context *verbs, struct softhca_command *command,
@@ -39,23 +47,12 @@ int context_call(struct ibv_context *verbs, struct softhca_command *command,
 	return context_call_with_fds(verbs, command, -1, reply, NULL);
 }
 
-int context_call_to_undo(struct ibv_context *verbs, struct softhca_command *command,
-			 struct softhca_reply *reply)
-{
-	int error = context_call(verbs, command, reply);
-
-	if (!error || !context_is_dead(to_context(verbs)))
-		return error;
-	*reply = (struct softhca_reply){ .room = { 0 } };
-	return 0;
-}
-
 int context_destroy(struct ibv_context *verbs, uint32_t handle,
 		    struct softhca_events_read *events_read)
 {
 	struct softhca_command command = softhca_command_for(SOFTHCA_DESTROY, handle);
 	struct softhca_reply reply;
-	int error = context_call_to_undo(verbs, &command, &reply);
+	int error = context_call(verbs, &command, &reply);
 
 	if (!error && events_read)
 		*events_read = reply.events_read;

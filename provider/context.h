@@ -43,14 +43,11 @@ struct verbs_context *context_open(struct ibv_device *device, int command_fd,
 				   const struct abi_ops *ops);
 void context_close(struct ibv_context *verbs);
 
-/* In a dead context, each command fails with EIO. */
+/* In a dead context, what undoes something succeeds with a reply of zeroes. The rest is EIO. */
 int context_call(struct ibv_context *verbs, struct softhca_command *command,
 		 struct softhca_reply *reply);
 int context_call_with_fds(struct ibv_context *verbs, struct softhca_command *command, int fd_out,
 			  struct softhca_reply *reply, int *fd_in);
-/* For a command that undoes something. In a dead context it succeeds, with a reply of zeroes. */
-int context_call_to_undo(struct ibv_context *verbs, struct softhca_command *command,
-			 struct softhca_reply *reply);
 /* `events_read` may be NULL for an object that has no events. */
 int context_destroy(struct ibv_context *verbs, uint32_t handle,
 		    struct softhca_events_read *events_read);

@@ -177,9 +177,7 @@ static int call_and_purge(struct ibv_qp *verbs, struct softhca_command *command,
 	/* After the CQs, because a program may post between ibv_start_poll and ibv_end_poll. */
 	pthread_mutex_lock(&to_qp(verbs)->sq.lock);
 	pthread_mutex_lock(&to_qp(verbs)->rq.lock);
-	int error = command->opcode == SOFTHCA_DESTROY ?
-			    context_call_to_undo(verbs->context, command, reply) :
-			    context_call(verbs->context, command, reply);
+	int error = context_call(verbs->context, command, reply);
 	pthread_mutex_unlock(&to_qp(verbs)->rq.lock);
 	pthread_mutex_unlock(&to_qp(verbs)->sq.lock);
 	for (int i = 0; i < 2; i++) {
@@ -234,9 +232,7 @@ static int change_group(enum softhca_opcode opcode, struct ibv_qp *verbs, const 
 
 	command.group.gid = *gid;
 	command.group.lid = lid;
-	return result_of(opcode == SOFTHCA_DETACH_MCAST ?
-				 context_call_to_undo(verbs->context, &command, &reply) :
-				 context_call(verbs->context, &command, &reply));
+	return result_of(context_call(verbs->context, &command, &reply));
 }
 
 int qp_attach_group(struct ibv_qp *verbs, const union ibv_gid *gid, uint16_t lid)

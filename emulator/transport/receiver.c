@@ -115,7 +115,8 @@ void receiver_abandon(struct qp *qp)
 {
 	struct receive_source source;
 
-	if (find_source_of_held(qp, &source))
+	/* A QP's own queue is emptied next, or is left for the provider to flush. */
+	if (find_source_of_held(qp, &source) && source.srq)
 		receive_queue_give_back(source.queue);
 	qp->responder.holds_receive = false;
 }

@@ -1,14 +1,27 @@
 /* One test only, with no open sides: there is no emulator after it. */
+#include <pthread.h>
 #include <signal.h>
 
 #include "fixture.h"
 
+static void *kill_once_main_thread_waits(void *emulator)
+{
+	WAIT_UNTIL(process_state(getpid()) == 'S');
+	kill(*(pid_t *)emulator, SIGKILL);
+	return NULL;
+}
+
 static void wait_for_an_event_ends_and_ids_can_still_be_destroyed(void **state)
 {
 	struct rdma_cm_id *listener = listen_at(RDMA_PS_TCP, "0.0.0.0", 0);
+	pid_t emulator = emulator_pid();
 	struct rdma_cm_event *event;
+	pthread_t killer;
 
-	assert_ok(kill(emulator_pid(), SIGKILL));
+	assert_ok(pthread_create(&killer, NULL, kill_once_main_thread_waits, &emulator));
+	assert_fails(rdma_get_cm_event(listener->channel, &event), EIO);
+	assert_ok(pthread_join(killer, NULL));
+	wait_readable(listener->channel->fd);
 	assert_fails(rdma_get_cm_event(listener->channel, &event), EIO);
 	assert_fails(rdma_listen(listener, 0), EIO);
 	assert_refused(rdma_create_event_channel(), EIO);
