@@ -136,6 +136,6 @@ TEST(death_of_the_emulator_flushes_each_threads_work)
 	struct crew *crew = crew_start(THREADS, work_through_death, &doom);
 
 	WAIT_UNTIL(doom.working_count == THREADS);
-	assert_ok(kill(emulator_pid(), SIGKILL));
+	emulator_end(SIGKILL);
 	crew_join(crew);
 }
