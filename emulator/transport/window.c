@@ -100,7 +100,8 @@ bool window_take(struct qp *qp, uint64_t weight)
 
 	/* Its own acknowledgements will give this QP its next turn, so it need not hold up the
 	 * line. */
-	if (share->in_flight && share->in_flight + weight > window->size) {
+	if (share->in_flight &&
+	    (share->answered_epoch != window->epoch || share->in_flight + weight > window->size)) {
 		leave_line(qp);
 		return false;
 	}
@@ -117,7 +118,7 @@ bool window_take(struct qp *qp, uint64_t weight)
 	return true;
 }
 
-void window_give_back(struct qp *qp, uint64_t weight)
+static void give_back(struct qp *qp, uint64_t weight)
 {
 	struct window *window = window_of(qp);
 	struct window_share *share = current_share(qp);
@@ -130,6 +131,12 @@ void window_give_back(struct qp *qp, uint64_t weight)
 	wake_first(window);
 }
 
+void window_give_back(struct qp *qp, uint64_t weight)
+{
+	qp->requester.window.answered_epoch = window_of(qp)->epoch;
+	give_back(qp, weight);
+}
+
 void window_end_turn(struct qp *qp, bool refused)
 {
 	qp->requester.window.has_sent = false;
@@ -140,5 +147,5 @@ void window_end_turn(struct qp *qp, bool refused)
 void window_leave(struct qp *qp)
 {
 	leave_line(qp);
-	window_give_back(qp, UINT64_MAX);
+	give_back(qp, UINT64_MAX);
 }

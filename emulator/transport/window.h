@@ -17,7 +17,10 @@ struct window {
 	uint64_t size;
 	uint64_t used;
 	TAILQ_HEAD(, qp) waiting;
-	/* Packets to a dead peer are never acknowledged. If the line stalls, they are written off.
+	/*
+	 * Packets to a dead peer are never acknowledged. If the line stalls, they are written off,
+	 * and a new epoch begins. In it, each QP sends only one packet until its peer answers, so
+	 * that many dead peers don't each take the whole window in turn.
 	 */
 	struct timer stall_timer;
 	uint32_t epoch;
@@ -28,6 +31,7 @@ struct window_share {
 	uint64_t in_flight;
 	uint64_t counted; /* the part of that which was not written off */
 	uint32_t epoch;
+	uint32_t answered_epoch; /* in which its peer last acknowledged anything */
 	bool waiting;
 	bool has_sent; /* since it reached the head of the line */
 	TAILQ_ENTRY(qp) link;
@@ -47,6 +51,8 @@ uint8_t window_read_shift(const struct qp *qp);
 
 /* If this returns false, the QP gets another turn when there may be room. */
 bool window_take(struct qp *qp, uint64_t weight);
+
+/* The peer has acknowledged this much. */
 void window_give_back(struct qp *qp, uint64_t weight);
 /* `refused` says whether the turn ended because window_take() returned false. */
 void window_end_turn(struct qp *qp, bool refused);

@@ -92,11 +92,31 @@ static void dead_peer_holds_up_the_others_only_once(void **state)
 	start_long_write(peer, 2);
 	assert_int_equal(peer_skip(peer), WINDOW_PACKETS);
 	network_run_for(peer->network, 100 * NS_PER_MS);
+	assert_int_equal(peer_skip(peer), 1);
+	peer_acknowledge(peer, 0, SYNDROME_ACK);
 	for (uint32_t round = 1; round < 10; round++) {
 		assert_int_equal(peer->heard[peer->examined].packet.destination_qpn, 2);
 		assert_int_equal(peer_skip(peer), WINDOW_PACKETS);
-		peer_acknowledge(peer, round * WINDOW_PACKETS - 1, SYNDROME_ACK);
+		peer_acknowledge(peer, round * WINDOW_PACKETS, SYNDROME_ACK);
 	}
+}
+
+static void further_dead_peers_take_one_packet_of_the_window_each(void **state)
+{
+	struct peer *peer = with_small_window(state);
+	const uint32_t dead_count = WINDOW_PACKETS / 2;
+
+	peer->attributes.timeout = 0;
+	for (uint32_t qpn = 0; qpn <= dead_count + 1; qpn++)
+		start_long_write(peer, qpn);
+	peer_skip(peer);
+	network_run_for(peer->network, 100 * NS_PER_MS);
+	for (uint32_t qpn = 1; qpn <= dead_count + 1; qpn++)
+		assert_int_equal(peer_expect(peer, STEP_WRITE_FIRST, 0)->packet.destination_qpn,
+				 qpn);
+	peer_expect_silence(peer);
+	peer_acknowledge(peer, 0, SYNDROME_ACK);
+	assert_int_equal(peer_skip(peer), WINDOW_PACKETS - dead_count);
 }
 
 static void qp_that_fails_or_is_destroyed_gives_its_room_to_the_next(void **state)
@@ -124,6 +144,7 @@ int main(void)
 		PEER_TEST(long_read_is_asked_for_in_parts_that_fit),
 		PEER_TEST(busy_qps_share_one_window_evenly),
 		PEER_TEST(dead_peer_holds_up_the_others_only_once),
+		PEER_TEST(further_dead_peers_take_one_packet_of_the_window_each),
 		PEER_TEST(qp_that_fails_or_is_destroyed_gives_its_room_to_the_next),
 	};
 
