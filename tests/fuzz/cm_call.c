@@ -113,10 +113,12 @@ static void draw_body(const struct cm_id *id, const struct in6_addr *own,
 					       handle);
 		break;
 	case COMMAND(LISTEN):
+		BODY(listen, .id = handle, .backlog = mostly(draw(3)));
+		break;
 	case COMMAND(RESOLVE_ROUTE):
 	case COMMAND(DISCONNECT):
 	case COMMAND(NOTIFY):
-		/* Each has the id first. The event that NOTIFY takes is a backlog too. */
+		/* Each has the id first. */
 		BODY(notify, .id = handle, .event = mostly(IBV_EVENT_COMM_EST));
 		break;
 	default:

@@ -67,27 +67,56 @@ static const char *draw_word(void)
 	}
 }
 
+/* One that the option accepts, for the words to be added to. */
+static const char *draw_value(const char *option)
+{
+	static const char *const values[][3] = {
+		{ "--fault", "drop=2%,opcode=ack,nth=3", "delay=1ms,device=softhca0" },
+		{ "--fault", "corrupt=1,qp=0x12", "reorder=.5,peer=::1,opcode=send" },
+		{ "--fail-call", "reg_mr:3=ENOMEM", "rdma_connect" },
+		{ "--limit", "max_qp=1", "memlock=64K,max_sge=2" },
+		{ "--address", "127.0.0.2", "::1,127.0.0.3" },
+		{ "--name", "mlx5_9", "a,b" },
+		{ "--link", "roce", "infiniband" },
+		{ "--check", "off", "strict" },
+	};
+	size_t first = draw(ARRAY_SIZE(values));
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
+		const char *const *row = values[(first + i) % ARRAY_SIZE(values)];
+
+		if (!strcmp(option, row[0]))
+			return row[1 + draw(2)];
+	}
+	return draw(2) ? "2" : "";
+}
+
 /* Of exactly its size, so that AddressSanitizer sees a read beyond it. */
 static char *draw_argument(void)
 {
 	char text[ARGUMENT_BYTES] = "";
-	size_t length = rarely() ? 0 : (size_t)sprintf(text, "%s", draw_option());
-	uint32_t parts = draw(8);
+	const char *option = rarely() ? "" : draw_option();
+	const char *value = draw(4) ? draw_value(option) : "";
+	uint32_t words = draw(2) ? draw(6) : 0;
+	char *start = stpcpy(stpcpy(text, option), *option && (*value || words) ? "=" : "");
+	char *end = stpcpy(start, value);
 
-	if (parts && length)
-		text[length++] = '=';
-
-	size_t start = length;
-	for (; parts; parts--) {
-		if (rarely())
-			draw_bytes(text + length, draw(16));
-		length = strlen(text);
-		length += (size_t)sprintf(text + length, "%s", draw_word());
+	if (rarely())
+		end = start + draw(end - start);
+	for (; words; words--) {
+		if (rarely()) {
+			draw_bytes(end, 8);
+			end += strnlen(end, 8);
+		}
+		end = stpcpy(end, draw_word());
 	}
 	/* For lists and values that are too long. */
-	for (size_t more = rarely() ? draw(ARGUMENT_BYTES - length) : 0; more; more--)
-		text[length++] = text[start++];
-	return strndup(text, length);
+	if (rarely()) {
+		*end++ = draw(2) ? ',' : '0';
+		for (size_t more = draw(text + sizeof(text) - end); more; more--)
+			*end++ = *start++;
+	}
+	return strndup(text, end - text);
 }
 
 static void check_complaint(const char *said)
@@ -153,9 +182,12 @@ void fuzz(void)
 	uint32_t count = 0;
 
 	while (count < MAX_ARGUMENTS && input_has_more()) {
-		drawn[count] = count && rarely() ? strdup(drawn[count - 1]) : draw_argument();
+		drawn[count] = draw_argument();
 		arguments[count] = drawn[count];
 		count++;
+		for (uint32_t more = rarely() ? 20 : 0; more && count < MAX_ARGUMENTS;
+		     more--, count++)
+			arguments[count] = drawn[count] = strdup(drawn[count - 1]);
 	}
 	parse(command, arguments);
 	while (count)

@@ -10,7 +10,7 @@
 
 /* Each MR lies in a zone of its own, with a gap to the next. The last zone is not mapped. */
 #define ZONE_COUNT 8
-#define ZONE_BYTES 0x8000
+#define ZONE_BYTES 0x20000
 #define ZONE_ADDRESS(zone) (UINT64_C(0x100000) * (1 + (zone)))
 
 /* A snapshot reads the struct that a CQ's cookie points to. Below this, that just fails. */

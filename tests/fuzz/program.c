@@ -47,6 +47,8 @@ uint32_t draw_length(uint32_t mtu_bytes)
 {
 	uint32_t packets = draw(8);
 
+	if (rarely())
+		return draw(ZONE_BYTES); /* which can take several turns */
 	return packets < 4 ? draw(200) : (packets - 3) * mtu_bytes - 1 + draw(3);
 }
 
@@ -129,7 +131,7 @@ struct ibv_qp_attr draw_attributes(const struct in6_addr *destination, uint32_t 
 		.retry_cnt = retries[choice / 4 % 4],
 		.rnr_retry = retries[choice / 16 % 4],
 		.min_rnr_timer = 20,
-		.max_rd_atomic = depths[choice / 64],
+		.max_rd_atomic = rarely() ? 0 : depths[choice / 64],
 		.max_dest_rd_atomic = rarely() ? 0 : depths[choice / 64],
 		.en_sqd_async_notify = true,
 	};

@@ -104,6 +104,8 @@ void rig_connect(struct rig *rig, struct qp *qp)
 	for (size_t i = 0; i < ARRAY_SIZE(ends) && ends[i]; i++) {
 		modify_qp(ends[i], IBV_QP_STATE, (struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET });
 		connect_qp(ends[i], draw_attributes(&rig->peer, qp_object(ends[i])->cookie, psn));
+		/* As after a long ping-pong. */
+		ends[i]->responder.deferral.credit = draw(2) ? 32 : 0;
 		if (ends[i]->rq.ring.header)
 			program_post_receives(rig->context);
 	}
