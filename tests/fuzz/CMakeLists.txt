@@ -32,8 +32,8 @@ function(add_fuzzer name runs)
 endfunction()
 
 # The name, the runs that take about five seconds, and the functions that the target replaces.
-add_fuzzer(packets 2000)
-add_fuzzer(rings 2000)
+add_fuzzer(packets 1500)
+add_fuzzer(rings 1500)
 add_fuzzer(cm 3000)
-add_fuzzer(commands 1500 random_token getifaddrs cm_network_init sysfs_create folder_write)
-add_fuzzer(options 30000 random_token)
+add_fuzzer(commands 1000 random_token getifaddrs cm_network_init sysfs_create folder_write)
+add_fuzzer(options 40000 random_token)

@@ -95,13 +95,14 @@ static const char *draw_value(const char *option)
 static char *draw_argument(void)
 {
 	char text[ARGUMENT_BYTES] = "";
-	const char *option = rarely() ? "" : draw_option();
+	static const char *const languages[] = { "--fault", "--fail-call", "--limit" };
+	const char *option = rarely() ? "" : draw(2) ? draw_option() : DRAW_FROM(languages);
 	const char *value = draw(4) ? draw_value(option) : "";
 	uint32_t words = draw(2) ? draw(6) : 0;
 	char *start = stpcpy(stpcpy(text, option), *option && (*value || words) ? "=" : "");
 	char *end = stpcpy(start, value);
 
-	if (rarely())
+	if (words && draw(2))
 		end = start + draw(end - start);
 	for (; words; words--) {
 		if (rarely()) {

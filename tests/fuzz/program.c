@@ -52,10 +52,13 @@ uint32_t draw_length(uint32_t mtu_bytes)
 	return packets < 4 ? draw(200) : (packets - 3) * mtu_bytes - 1 + draw(3);
 }
 
-/* At either end, where a wrong bound shows. */
+/* At either end, where a wrong bound shows, and now and then one byte beyond it. */
 static uint64_t draw_address(const struct region *region, uint64_t length_bytes)
 {
-	return mostly(region->iova + (draw(2) ? region->length_bytes - length_bytes : 0));
+	uint64_t beyond_bytes = draw(16) == 15;
+
+	return mostly(draw(2) ? region->iova + region->length_bytes - length_bytes + beyond_bytes :
+				region->iova - beyond_bytes);
 }
 
 /* Mostly the first, which can do most. */
