@@ -24,6 +24,7 @@ void cm_channel_open(struct cm_channel *channel, struct cm *cm,
 {
 	*channel = (struct cm_channel){ .cm = cm, .changed = changed };
 	TAILQ_INIT(&channel->events);
+	channel->spare = malloc(sizeof(*channel->spare));
 }
 
 void cm_channel_close(struct cm_channel *channel)
@@ -34,6 +35,27 @@ void cm_channel_close(struct cm_channel *channel)
 		next = LIST_NEXT(id, channel_link);
 		cm_id_destroy(id);
 	}
+	free(channel->spare);
+	channel->spare = NULL;
+}
+
+static struct cm_event *allocate_event(struct cm_channel *channel)
+{
+	struct cm_event *event = malloc(sizeof(*event));
+
+	if (!event) {
+		event = channel->spare;
+		channel->spare = NULL;
+	}
+	return event;
+}
+
+static void free_event(struct cm_channel *channel, struct cm_event *event)
+{
+	if (channel->spare)
+		free(event);
+	else
+		channel->spare = event;
 }
 
 static void enqueue(struct cm_channel *channel, struct cm_event *event)
@@ -61,7 +83,7 @@ bool cm_channel_post(const struct cm_event *event)
 	if (!id->cookie || id->channel->event_count >= MAX_WAITING_EVENTS)
 		return false;
 
-	struct cm_event *copy = malloc(sizeof(*copy));
+	struct cm_event *copy = allocate_event(id->channel);
 	if (!copy)
 		return false;
 	*copy = *event;
@@ -98,7 +120,7 @@ int cm_channel_take(struct cm_channel *channel, struct rdma_ucm_event_resp *repo
 		report->id = event->membership->handle;
 		event->membership->events_reported++;
 	}
-	free(event);
+	free_event(channel, event);
 	return 0;
 }
 
@@ -116,7 +138,7 @@ void cm_channel_withdraw(struct cm_id *id, const struct cm_membership *membershi
 		dequeue(id->channel, event);
 		if (event->new_id)
 			cm_id_free(event->new_id);
-		free(event);
+		free_event(id->channel, event);
 	}
 }
 

@@ -42,6 +42,8 @@ struct cm_channel {
 	void (*changed)(struct cm_channel *channel);
 	TAILQ_HEAD(, cm_event) events;
 	uint32_t event_count;
+	/* For when there is no memory, since a program waits for a lost event for ever. Or NULL. */
+	struct cm_event *spare;
 	LIST_HEAD(, cm_id) ids;
 };
 

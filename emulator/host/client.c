@@ -25,6 +25,19 @@ static void stop_watching(struct client *client, ev_io *watcher)
 	watcher->fd = -1;
 }
 
+static bool is_spare(const struct client *client)
+{
+	return client == &client->emulator->spare_client;
+}
+
+/* Not 0 if the client has borrowed what was held in reserve, and so gets only one command. */
+static int shortage_of(const struct client *client)
+{
+	if (client->has_spare_fd)
+		return EMFILE;
+	return is_spare(client) ? ENOMEM : 0;
+}
+
 void client_close(struct client *client)
 {
 	struct user_context *next;
@@ -49,7 +62,10 @@ void client_close(struct client *client)
 	LIST_REMOVE(client, link);
 	if (client->affects_checker)
 		run_update_checker(client->emulator);
-	free(client);
+	if (is_spare(client))
+		*client = (struct client){ .emulator = NULL };
+	else
+		free(client);
 }
 
 static void on_process_end(struct ev_loop *loop, ev_io *watcher, int events)
@@ -74,8 +90,8 @@ static int check_introduction(struct client *client, uint64_t build)
 {
 	if (client->run || client->process)
 		return EISCONN;
-	if (client->has_spare_fd)
-		return EMFILE;
+	if (shortage_of(client))
+		return shortage_of(client);
 	client->affects_checker = true;
 	return build == SOFTHCA_BUILD ? 0 : EPROTO;
 }
@@ -250,7 +266,7 @@ static void on_socket(struct ev_loop *loop, ev_io *watcher, int events)
 	struct client *client = container_of(watcher, struct client, socket_watcher);
 
 	/* libev gives up a descriptor that the kernel has no memory to watch. */
-	if (!(events & EV_ERROR) && serve_command(client) && !client->has_spare_fd)
+	if (!(events & EV_ERROR) && serve_command(client) && !shortage_of(client))
 		return;
 	if (client->stays_for_shell)
 		stop_watching(client, watcher);
@@ -276,6 +292,8 @@ struct client *client_accept(struct emulator *emulator, int fd)
 	bool is_trusted = softhca_trusts_peer(fd, &peer);
 	struct client *client = is_trusted ? calloc(1, sizeof(*client)) : NULL;
 
+	if (is_trusted && !client && !emulator->spare_client.emulator)
+		client = &emulator->spare_client;
 	if (!client) {
 		refuse(fd, is_trusted ? ENOMEM : EACCES);
 		return NULL;

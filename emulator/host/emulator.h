@@ -24,6 +24,8 @@ struct emulator {
 	struct listener listener;
 	ev_signal stop_signals[3];
 	LIST_HEAD(, client) clients;
+	/* Each rdma_cm call connects anew, and most must not fail for want of memory. */
+	struct client spare_client;
 	LIST_HEAD(, user_context) contexts;
 	bool leaves_when_unused;
 	bool stopping;

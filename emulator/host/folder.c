@@ -9,11 +9,12 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "host/complain.h"
+#include "host/system.h"
+#include "softhca/socket.h"
 
 #define SETTINGS_FILE "settings"
 /* A folder's name is this, with the user's id, and then its key in hexadecimal. */
@@ -54,8 +55,7 @@ bool folder_locate(const struct settings *settings, struct folder *folder)
 	const char *const bases[] = { getenv("XDG_RUNTIME_DIR"), getenv("TMPDIR"), "/dev/shm",
 				      "/tmp" };
 	unsigned long long key = key_of(settings);
-	/* Under fakeroot, geteuid() would differ between a command and its emulator. */
-	uid_t user = (uid_t)syscall(SYS_geteuid);
+	uid_t user = softhca_user();
 
 	folder->fd = -1;
 	for (size_t i = 0; i < ARRAY_SIZE(bases); i++) {
@@ -199,6 +199,9 @@ int folder_claim(struct folder *folder)
 
 	while ((error = try_claim(folder)) == EAGAIN)
 		;
+	/* This removes only a folder that has just been made, and so is empty. */
+	if (is_shortage(error))
+		rmdir(folder->path);
 	return error;
 }
 
@@ -215,7 +218,7 @@ void folder_remove(struct folder *folder)
 static bool is_named_as_folder(const char *name)
 {
 	char prefix[32];
-	size_t length = (size_t)snprintf(prefix, sizeof(prefix), NAME_PREFIX, geteuid());
+	size_t length = (size_t)snprintf(prefix, sizeof(prefix), NAME_PREFIX, softhca_user());
 
 	return !strncmp(name, prefix, length) &&
 	       strspn(name + length, "0123456789abcdef") == KEY_DIGITS &&

@@ -27,16 +27,19 @@ static inline int softhca_socket_address(const char *folder, struct sockaddr_un 
 	return 0;
 }
 
-/*
- * Whether the other end is this user's, or root's, who may do anything anyway. The kernel is asked
- * directly, because fakeroot makes geteuid() lie.
- */
+/* The kernel is asked directly, because fakeroot makes geteuid() lie. */
+static inline uid_t softhca_user(void)
+{
+	return (uid_t)syscall(SYS_geteuid);
+}
+
+/* Whether the other end is this user's, or root's, who may do anything anyway. */
 static inline bool softhca_trusts_peer(int connection, struct ucred *peer)
 {
 	socklen_t size = sizeof(*peer);
 
 	return !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, peer, &size) &&
-	       (!peer->uid || peer->uid == (uid_t)syscall(SYS_geteuid));
+	       (!peer->uid || peer->uid == softhca_user());
 }
 
 /* EACCES if the emulator is another user's, who would get to read and write this one's memory. */
