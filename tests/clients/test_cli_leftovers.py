@@ -45,7 +45,7 @@ class Leftovers(TestCase):
         for damage in DAMAGE:
             with self.subTest(damage):
                 self.host.run(["sh", "-ec", damage], cwd=self.leave_folder())
-                run = self.host.emulator().run(["sh", "-c", "cat /sys/class/infiniband/*/node_type"])
+                run = self.host.emulator().run("sh -c 'cat /sys/class/infiniband/*/node_type'")
                 self.assertEqual((run.out, run.err), ("1: CA\n", ""))
                 self.assertEqual(os.listdir(self.runtime), [])
                 self.assertEqual(kept.read_bytes(), b"precious")

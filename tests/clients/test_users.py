@@ -24,7 +24,7 @@ class Users(TestCase):
         super().setUp()
         self.open_to_all(self.folder, self.runtime)
         installation().chmod(0o755)
-        self.emulator = self.host.emulator().hold()
+        self.server, self.emulator = self.host.serve(), self.host.emulator()
         self.path = self.emulator.folder()
 
     def open_to_all(self, *paths):
@@ -49,20 +49,23 @@ class Users(TestCase):
         environment = dict(line.split("=", 1) for line in self.emulator.run("env").out.splitlines())
         self.assertIn("PORT_ACTIVE", self.host.run("ibv_devinfo", env=environment).out)
         self.open_emulator_to_all()
-        # The emulator would let root in, so this refusal is the program's own.
-        for user in STRANGER, ROOT:
-            process = self.host.run("ibv_devinfo", env=environment, status=None, **user)
-            self.assertIn("Failed to open device", process.err)
+        # A program that said hello, and so handed over its memory, would wait for the answer.
+        with self.server.stopped():
+            for user in STRANGER, ROOT:
+                process = self.host.run("ibv_devinfo", env=environment, status=None, **user)
+                self.assertIn("Failed to open device", process.err)
 
     def test_a_command_passes_over_another_users_emulator(self):
         for user in STRANGER, ROOT:
             inside = dict(env={"SOFTHCA_EMULATOR": str(self.path)}, **user)
             own = self.host.run("softhca run printenv SOFTHCA_EMULATOR", **inside).out
             self.assertIn(f"/softhca-{user['user']}-", own)
-            self.assertIn("no such emulator", self.host.run("softhca status", status=125, **inside).err)
+            status = self.host.run("softhca status", status=125, **inside)
+            self.assertIn("no such emulator", status.err)
 
     def test_what_another_user_has_put_in_the_folders_place_is_refused_and_left(self):
-        self.emulator.release()
+        self.server.terminate()
+        self.server.finish()
         for command in "mkdir -m 700", "mkdir -m 777", "touch", f"ln -s {self.folder}":
             self.host.run(command, self.path, **STRANGER)
             self.assertIn("is not this user's own", self.emulator.run("true", status=125).err)

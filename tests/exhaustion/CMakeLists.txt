@@ -22,7 +22,10 @@ add_executable(exhaustion_provider provider.c)
 target_link_libraries(exhaustion_provider PRIVATE exhaustion_fixture exhaustion_shim_code)
 set_target_properties(exhaustion_provider PROPERTIES ENABLE_EXPORTS ON)
 
-foreach(name provider)
+add_executable(exhaustion_emulator emulator.c)
+target_link_libraries(exhaustion_emulator PRIVATE exhaustion_fixture)
+
+foreach(name emulator provider)
   add_test(NAME exhaustion.${name}
            COMMAND ${PROJECT_SOURCE_DIR}/tests/verbs/on_own_fabric.sh
                    ${PROJECT_BINARY_DIR}/bin/softhca $<TARGET_FILE:exhaustion_${name}>)

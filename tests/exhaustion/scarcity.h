@@ -12,6 +12,10 @@
 #include <sys/types.h>
 
 #define SCARCITY_MEMFD_NAME "scarcity"
+/* For a failure before a test can steer: the countdown to start with. Stderr then names the call.
+ */
+#define SCARCITY_ENV_COUNTDOWN "SCARCITY_COUNTDOWN"
+#define SCARCITY_SIGN "scarcity: "
 
 struct scarcity {
 	/* Only calls from a file whose path holds this text can fail. Empty is any file. */

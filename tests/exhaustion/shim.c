@@ -32,6 +32,7 @@ void libc_free(void *block) __asm__("__libc_free");
 
 static struct scarcity unshared;
 static struct scarcity *scarcity = &unshared;
+static bool announces;
 
 static void stop_sharing(void)
 {
@@ -46,6 +47,11 @@ static __attribute__((constructor)) void share(void)
 		abort();
 	scarcity = mmap(NULL, sizeof(*scarcity), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	pthread_atfork(NULL, NULL, stop_sharing);
+
+	const char *countdown = getenv(SCARCITY_ENV_COUNTDOWN);
+	announces = countdown;
+	if (countdown)
+		scarcity->countdown = (int32_t)strtol(countdown, NULL, 10);
 }
 
 static bool fails(const char *call, const void *caller, int error)
@@ -56,6 +62,8 @@ static bool fails(const char *call, const void *caller, int error)
 	    !strstr(place.dli_fname, scarcity->caller) || --scarcity->countdown)
 		return false;
 	snprintf(scarcity->failed_call, sizeof(scarcity->failed_call), "%s", call);
+	if (announces)
+		fprintf(stderr, SCARCITY_SIGN "%s failed\n", call);
 	scarcity->error = errno = error;
 	return true;
 }

@@ -1,6 +1,7 @@
 /* A client that reads none of what the emulator has for it. */
 #include <fcntl.h>
 #include <rdma/ib_user_verbs.h>
+#include <sys/mman.h>
 
 #include "bystander.h"
 #include "raw.h"
@@ -108,12 +109,24 @@ TEST(client_that_reads_no_replies_is_cut_off)
 	expect_no_harm_from(a, ignore_replies);
 }
 
+static size_t count_findings(int fd)
+{
+	size_t size_bytes = (size_t)lseek(fd, 0, SEEK_END), count = 0;
+	char *text = own_memory(size_bytes + 1);
+
+	assert_int_equal(pread(fd, text, size_bytes, 0), size_bytes);
+	for (; (text = strstr(text, "softhca: ")); text++)
+		count++;
+	return count;
+}
+
 /* With no run to take them, findings wait on the connection until the program's next command. */
 static void ignore_findings(struct side *unused, int socket)
 {
 	struct side *sides[3 * FINDINGS];
+	int shown = memfd_create("stderr", MFD_CLOEXEC), own_stderr = dup(STDERR_FILENO);
 
-	assert_true(dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO) >= 0);
+	assert_true(dup2(shown, STDERR_FILENO) >= 0);
 	for (size_t i = 0; i < ARRAY_SIZE(sides); i++) {
 		sides[i] = i ? side_twin(sides[0]) : side_open(FIRST_DEVICE);
 		sides[i]->attributes.rnr_retry = 0;
@@ -128,10 +141,12 @@ static void ignore_findings(struct side *unused, int socket)
 	}
 	for (int i = 0; i < FINDINGS; i++)
 		catch_up(sides[0]);
+	dup2(own_stderr, STDERR_FILENO);
+	assert_int_equal(count_findings(shown), ARRAY_SIZE(sides));
 	stay(socket);
 }
 
-TEST(unread_findings_do_not_cost_a_client_its_connection)
+TEST(unread_findings_are_kept_and_leave_room_for_replies)
 {
 	expect_no_harm_from(a, ignore_findings);
 }

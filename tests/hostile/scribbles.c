@@ -86,9 +86,10 @@ static void ring_and_scribble(struct side *unused, int socket)
 	use_srq(b, QUEUE_DEPTH);
 	post_work(a, b, IBV_QPT_RC);
 
-	assert_int_equal(find_rings(mappings), 2);
+	size_t count = find_rings(mappings);
+	assert_int_equal(count, 2);
 	for (int stroke = 0; stroke < STROKES; stroke++) {
-		for (size_t i = 0; i < 2; i++) {
+		for (size_t i = 0; i < count; i++) {
 			scribble((uint32_t *)mappings[i].start, USED_BYTES / sizeof(uint32_t),
 				 style);
 			/* The doorbell comes first. This rings it for every QP. */

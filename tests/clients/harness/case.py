@@ -117,6 +117,16 @@ class TestCase(unittest.TestCase):
         if network.why_no_namespaces():
             self.skipTest(network.why_no_namespaces())
 
+    def small_disk(self, folder, limits):
+        """Mounts a tmpfs with these options over a folder, for the rest of the test."""
+        self.need_own_network()
+        try:
+            network.mount_tmpfs(folder, limits)
+        except PermissionError as error:
+            self.skipTest(str(error))
+        self.addCleanup(network.unmount, folder)
+        give_to_user(folder)
+
     def two_hosts(self):
         """`host` and another, joined by the interface veth0."""
         self.need_own_network()

@@ -1,4 +1,4 @@
-"""Network namespaces.
+"""Network namespaces, and mounts that are a test's own.
 
 The test process holds the privileges: root's, or those of a user namespace in which it keeps its
 own uid. The programs that it starts have none, because they lose them at exec.
@@ -13,6 +13,10 @@ from pathlib import Path
 
 from .process import words
 
+CLONE_NEWNS = 0x00020000
+MS_REC = 0x4000
+MS_PRIVATE = 0x40000
+MNT_DETACH = 2
 CLONE_NEWUSER = 0x10000000
 CLONE_NEWNET = 0x40000000
 PR_SET_CHILD_SUBREAPER = 36
@@ -64,6 +68,17 @@ def why_no_namespaces():
         return f"this user can't make a network namespace: {os.strerror(error)}"
     _leave_the_host_network()
     return None
+
+
+def mount_tmpfs(path, options):
+    """Only this process and those that it starts from now on see it."""
+    _call("unshare", CLONE_NEWNS)
+    _call("mount", None, b"/", None, ctypes.c_ulong(MS_REC | MS_PRIVATE), None)
+    _call("mount", b"tmpfs", bytes(path), b"tmpfs", ctypes.c_ulong(0), options.encode())
+
+
+def unmount(path):
+    _call("umount2", bytes(path), MNT_DETACH)
 
 
 def _keep_net_admin_across_exec():
