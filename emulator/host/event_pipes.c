@@ -21,6 +21,8 @@ struct event_pipe {
 	ino_t inode;
 	uint32_t references;
 	size_t record_bytes;
+	size_t capacity_bytes;
+	/* It always has room for what the pipe holds too, because withdrawing must not fail. */
 	uint8_t *backlog;
 	size_t backlog_bytes;
 	size_t backlog_room_bytes;
@@ -74,7 +76,8 @@ static bool post(struct event_sink *sink, uint64_t cookie, enum ibv_event_type t
 
 	if (!pipe->backlog_bytes && write(pipe->room_watcher.fd, &record, pipe->record_bytes) > 0)
 		return true;
-	if (pipe->backlog_bytes >= MAX_BACKLOG_BYTES || !reserve(pipe, pipe->record_bytes))
+	if (pipe->backlog_bytes >= MAX_BACKLOG_BYTES ||
+	    !reserve(pipe, pipe->capacity_bytes + pipe->record_bytes))
 		return false;
 	memcpy(pipe->backlog + pipe->backlog_bytes, &record, pipe->record_bytes);
 	pipe->backlog_bytes += pipe->record_bytes;
@@ -195,13 +198,20 @@ int event_pipes_open(struct event_pipes *pipes, struct ev_loop *loop, int fd,
 		free(pipe);
 		return error;
 	}
+
+	int capacity_bytes = fcntl(own_fd, F_GETPIPE_SZ);
 	*pipe = (struct event_pipe){ .sink = { post, withdraw, release },
 				     .loop = loop,
 				     .inode = status.st_ino,
 				     .references = 1,
-				     .record_bytes = record_bytes };
+				     .record_bytes = record_bytes,
+				     .capacity_bytes = (size_t)MAX(capacity_bytes, 0) };
 	ev_io_init(&pipe->room_watcher, on_room, own_fd, EV_WRITE);
 	LIST_INSERT_HEAD(pipes, pipe, link);
+	if (!reserve(pipe, pipe->capacity_bytes)) {
+		release(&pipe->sink);
+		return ENOMEM;
+	}
 	*opened = &pipe->sink;
 	return 0;
 }
