@@ -16,7 +16,12 @@
 #include "softhca/version.h"
 
 #define EXIT_SOFTHCA_FAILED 125
+#define RNR_TIMER_82_MS 26
 #define MAX_TEXT_BYTES (1 << 17)
+
+typedef void client(struct side *unused, int socket);
+
+static const char *const no_options[] = { NULL };
 
 static pid_t emulator;
 static struct scarcity *there;
@@ -75,7 +80,7 @@ static void expect_clean_end(int status)
 	assert_int_equal(access(getenv(SOFTHCA_ENV_FOLDER) ?: "/", F_OK), -1);
 }
 
-static void run_client(void (*body)(struct side *unused, int socket))
+static void run_client(client *body)
 {
 	struct child *child = child_start(body, NULL);
 
@@ -174,18 +179,34 @@ static void start_steered(const char *const *options)
 	there = scarcity_of(emulator);
 }
 
+/* libev allocates when the emulator first sleeps with a timer set, which any client may cause. */
+static void outwait_a_timer(struct side *unused, int socket)
+{
+	struct side *side = side_open(FIRST_DEVICE);
+	struct counter naks = counter_watch(side, "hw_counters/rnr_nak_retry_err");
+
+	side->attributes.min_rnr_timer = RNR_TIMER_82_MS;
+	connect_sides(side, side, IBV_QPT_RC);
+	post(side, IBV_WR_SEND, 8);
+	WAIT_UNTIL(counter_rise(&naks));
+	post_receive(side, 8);
+	expect(side, IBV_WC_SUCCESS);
+}
+
 struct remains {
 	struct holdings when_idle;
 	int64_t heap_blocks_at_exit;
 	bool has_failed;
 };
 
-static struct remains play_and_fail(void (*play)(struct side *unused, int socket))
+static struct remains play_and_fail(client *play, const char *const *options)
 {
 	struct remains remains;
 
-	start_steered((const char *[]){ NULL });
+	start_steered(options);
 	run_client(play);
+	if (!nth)
+		run_client(outwait_a_timer);
 	there->countdown = 0;
 	remains.has_failed = there->error;
 	emulator_settle();
@@ -196,17 +217,17 @@ static struct remains play_and_fail(void (*play)(struct side *unused, int socket
 }
 
 /* Connections in time-wait still hold memory when their programs have gone. */
-static void fail_each_allocation(void (*play)(struct side *unused, int socket), bool has_time_wait)
+static void fail_each_allocation(client *play, const char *const *options)
 {
 	nth = 0;
 
-	struct remains usual = play_and_fail(play), remains;
+	struct remains usual = play_and_fail(play, options), remains;
 	do {
 		nth++;
-		remains = play_and_fail(play);
+		remains = play_and_fail(play, options);
 		assert_int_equal(remains.when_idle.fds, usual.when_idle.fds);
 		assert_int_equal(remains.when_idle.mapped_bytes, usual.when_idle.mapped_bytes);
-		assert_true(has_time_wait ||
+		assert_true(play == play_rdma_cm ||
 			    remains.when_idle.heap_blocks <= usual.when_idle.heap_blocks);
 		assert_int_equal(remains.heap_blocks_at_exit, usual.heap_blocks_at_exit);
 	} while (remains.has_failed);
@@ -215,12 +236,49 @@ static void fail_each_allocation(void (*play)(struct side *unused, int socket), 
 
 static void verbs_give_the_errno_leak_nothing_and_work_when_repeated(void **state)
 {
-	fail_each_allocation(play_verbs, false);
+	fail_each_allocation(play_verbs, no_options);
+}
+
+static void verbs_over_udp_do_the_same(void **state)
+{
+	fail_each_allocation(play_verbs, (const char *[]){ "--wire=udp", NULL });
+}
+
+/* A packet that can't be held back is lost, and sent again. */
+static void transfer_reliably(struct side *unused, int socket)
+{
+	struct side *side = side_open(FIRST_DEVICE);
+
+	side->attributes.timeout = 14;
+	connect_sides(side, side, IBV_QPT_RC);
+	scarcity_fail(there, nth);
+	transfer(side, IBV_WR_RDMA_WRITE, 8);
+}
+
+static void faults_leak_nothing_and_break_no_transfer(void **state)
+{
+	fail_each_allocation(transfer_reliably, (const char *[]){ "--fault=delay=1us", NULL });
+}
+
+static void make_mistake(struct side *unused, int socket)
+{
+	struct side *side = side_open(FIRST_DEVICE);
+
+	connect_sides(side, side, IBV_QPT_RC);
+	scarcity_fail(there, nth);
+	prepare(side, IBV_WR_RDMA_WRITE, 8);
+	side->sge.lkey++;
+	submit_and_expect(side, IBV_WC_LOC_PROT_ERR);
+}
+
+static void findings_leak_nothing(void **state)
+{
+	fail_each_allocation(make_mistake, no_options);
 }
 
 static void rdma_cm_gives_the_errno_loses_no_event_and_leaks_nothing(void **state)
 {
-	fail_each_allocation(play_rdma_cm, true);
+	fail_each_allocation(play_rdma_cm, no_options);
 }
 
 /* The emulator accepts the connection, and then has no memory for it. */
@@ -239,7 +297,7 @@ static void connection_beyond_the_reserve_is_told_why_it_is_refused(void **state
 	struct softhca_command command = softhca_command_for(SOFTHCA_REFRESH_COUNTERS, 0);
 	struct softhca_reply reply;
 
-	start_steered((const char *[]){ NULL });
+	start_steered(no_options);
 
 	int first = connect_in_shortage(), second = connect_in_shortage();
 	WAIT_UNTIL(poll(&(struct pollfd){ second, POLLRDHUP, 0 }, 1, 0) > 0);
@@ -306,7 +364,7 @@ static void fail_in_snapshots(struct side *unused, int socket)
 
 static void status_is_whole_or_refused(void **state)
 {
-	start_steered((const char *[]){ NULL });
+	start_steered(no_options);
 	nth = 0;
 	run_client(fail_in_snapshots);
 	expect_clean_end(EXIT_SUCCESS);
@@ -340,6 +398,9 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(start_says_why_it_fails_and_leaves_no_folder),
 		cmocka_unit_test(verbs_give_the_errno_leak_nothing_and_work_when_repeated),
+		cmocka_unit_test(verbs_over_udp_do_the_same),
+		cmocka_unit_test(faults_leak_nothing_and_break_no_transfer),
+		cmocka_unit_test(findings_leak_nothing),
 		cmocka_unit_test(rdma_cm_gives_the_errno_loses_no_event_and_leaks_nothing),
 		cmocka_unit_test(connection_beyond_the_reserve_is_told_why_it_is_refused),
 		cmocka_unit_test(status_is_whole_or_refused),
