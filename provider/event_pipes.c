@@ -19,22 +19,6 @@ static size_t count_unread_bytes(struct event_pipe pipe)
 	return (size_t)count;
 }
 
-/* Returns how many bytes are left. Only whole records are. */
-static size_t leave_out(struct event_pipe pipe, const void *object, uint8_t *records,
-			size_t size_bytes)
-{
-	uint64_t cookie = (uintptr_t)object;
-	size_t kept_bytes = 0;
-
-	for (size_t at = 0; at + pipe.record_bytes <= size_bytes; at += pipe.record_bytes) {
-		if (!memcmp(records + at, &cookie, sizeof(cookie)))
-			continue;
-		memmove(records + kept_bytes, records + at, pipe.record_bytes);
-		kept_bytes += pipe.record_bytes;
-	}
-	return kept_bytes;
-}
-
 /* What stays goes round to the back, so it ends up in the same order. */
 void event_pipe_withdraw(struct event_pipe pipe, const void *object)
 {
@@ -48,7 +32,9 @@ void event_pipe_withdraw(struct event_pipe pipe, const void *object)
 		taken = read(fd, records, MIN(left_bytes, sizeof(records)));
 		if (taken <= 0)
 			break;
-		(void)!write(fd, records, leave_out(pipe, object, records, (size_t)taken));
+		(void)!write(fd, records,
+			     softhca_events_leave_out((uintptr_t)object, records, (size_t)taken,
+						      pipe.record_bytes));
 	}
 	close(fd);
 }

@@ -7,8 +7,7 @@
 
 #define KEPT_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)
 
-/* The newest come first, because a program that signals at all has one there that is not yet
- * polled. */
+/* Newest first, because a program that signals at all has an unpolled request among those. */
 static bool holds_signaled(const struct qp *qp, uint32_t head)
 {
 	for (uint32_t age = 1; age <= qp->sq.ring.layout.capacity; age++)

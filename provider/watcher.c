@@ -1,12 +1,12 @@
 #include "watcher.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "fatal.h"
 #include "softhca/clock.h"
+#include "softhca/thread.h"
 
 #define PERIOD_NS (100 * NS_PER_MS)
 
@@ -114,13 +114,7 @@ static void *watch(void *unused)
 
 static int start(void)
 {
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int error = pthread_create(&watcher.thread, NULL, watch, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (error)
+	if (softhca_thread_start(&watcher.thread, watch, NULL))
 		return ENOMEM;
 	watcher.pid = getpid();
 	return 0;

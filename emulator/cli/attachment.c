@@ -53,8 +53,7 @@ static _Noreturn void become_emulator(int connection, bool is_private)
 	char program[PATH_MAX];
 	sigset_t none;
 
-	/* A test runner kills an overdue command's descendants, and others may share this emulator.
-	 */
+	/* A test runner kills an overdue command's descendants, but others may share this one. */
 	if (!is_private && fork() > 0)
 		_exit(EXIT_SUCCESS);
 	sigemptyset(&none);

@@ -334,8 +334,7 @@ bool options_match(const struct options *options, const struct settings *running
 		    memcmp((const char *)&wanted + row->offset_bytes,
 			   (const char *)running + row->offset_bytes, row->size_bytes) != 0)
 			return COMPLAIN("fabric %s is running with a different %s; leave that "
-					"option out, or "
-					"choose another --fabric",
+					"option out, or choose another --fabric",
 					running->fabric, row->name);
 	return true;
 }

@@ -73,8 +73,7 @@ static bool add_name(struct options *options, const char *name)
 {
 	if (!value_is_name(name, MAX_NAME_LENGTH))
 		return COMPLAIN("--name: '%s' is not usable; use up to %d letters, digits, '_', "
-				"'-' and '.', "
-				"as in mlx5_0",
+				"'-' and '.', as in mlx5_0",
 				printable(name).text, MAX_NAME_LENGTH);
 	if (options->name_count == MAX_DEVICES)
 		return COMPLAIN("--name: too many; give at most %d", MAX_DEVICES);

@@ -14,8 +14,7 @@
 #include "host/system.h"
 #include "observe/text.h"
 
-/* With no --timeout, a run hangs if it takes this much longer than the one in which nothing failed.
- */
+/* With no --timeout, a run hangs if it takes this much longer than the first. */
 #define SPARE_NS (5 * NS_PER_S)
 #define SLOWNESS 5
 

@@ -59,9 +59,9 @@ static bool names_call(const char *text, const char *name)
 
 static const char *find_call(const char *text)
 {
-	for (uint32_t i = 0; verbs_failable_name(i); i++)
-		if (names_call(text, verbs_failable_name(i)))
-			return verbs_failable_name(i);
+	for (uint32_t i = 0; verb_name_of_failable(i); i++)
+		if (names_call(text, verb_name_of_failable(i)))
+			return verb_name_of_failable(i);
 	for (uint32_t command = 0; command < MAX_CM_COMMAND; command++)
 		if (names_call(text, cm_command_name(command)))
 			return cm_command_name(command);

@@ -21,8 +21,7 @@ bool value_to_number(const char *text, uint64_t *number);
 bool value_to_size(const char *text, uint64_t *size);
 /* Digits with at most one point. Returns what follows them and any spaces, or NULL. */
 const char *value_read_decimal(const char *text, double *number);
-/* With a unit from ns to h. `bare_unit_ns` is what a number without one counts in, or 0 for never.
- */
+/* With a unit from ns to h. A bare number counts in `bare_unit_ns`; 0 refuses one. */
 bool value_to_duration(const char *text, uint64_t bare_unit_ns, uint64_t *duration_ns);
 bool value_is_word(const char *text, const char *word);
 /* Letters, digits, '_', '-' and '.', starting with a letter or a digit. */

@@ -3,9 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "hca/random.h"
 #include "wire/cm_ip.h"
+#include "wire/timeout.h"
 
-#define TIMEOUT_UNIT_NS UINT64_C(4096)
 /* A peer can't make this side wait longer than 69 s at a time. */
 #define LONGEST_TIMEOUT 24
 #define MAX_CONNECTIONS (1 << 18)
@@ -24,13 +25,12 @@ struct cm_connection *cm_connection_create(struct cm_id *id)
 		free(connection);
 		return NULL;
 	}
-	cm->random = cm->random * UINT64_C(6364136223846793005) + 1;
 	*connection = (struct cm_connection){
 		.cm = cm,
 		.id = id,
 		.is_lookup = id->qp_type == IBV_QPT_UD,
 		.path = id->path,
-		.terms.receive_psn = cm->random >> 40,
+		.terms.receive_psn = random_next(&cm->random) >> 40,
 		.local_id = local_id,
 		.timer.expire = expire,
 		.response_timeout = CM_RESPONSE_TIMEOUT,
@@ -55,7 +55,7 @@ static void wait_for(struct cm_connection *connection, uint32_t timeout)
 	struct hca *hca = connection->cm->hca;
 
 	timer_set(&hca->timers, &connection->timer,
-		  hca->now_ns + (TIMEOUT_UNIT_NS << MIN(timeout, LONGEST_TIMEOUT)));
+		  hca->now_ns + timeout_to_ns(MIN(timeout, LONGEST_TIMEOUT)));
 }
 
 void cm_connection_enter(struct cm_connection *connection, enum cm_state state)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#define HOP_LIMIT 64
 #define SELECTOR_EXACTLY 2
 
 static struct cm_path path_from(struct device *device, const struct in6_addr *source)
@@ -10,7 +9,7 @@ static struct cm_path path_from(struct device *device, const struct in6_addr *so
 	return (struct cm_path){
 		.device = device,
 		.route = { .source = *source,
-			   .hop_limit = HOP_LIMIT,
+			   .hop_limit = DEFAULT_HOP_LIMIT,
 			   .without_grh = device->hca->infiniband },
 		.mtu = mtu_from_bytes(device->mtu_bytes),
 		.ack_timeout = CM_DEFAULT_ACK_TIMEOUT,

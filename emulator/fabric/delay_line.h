@@ -1,5 +1,4 @@
-/* Packets that a fault holds back, each with a copy of its payload, in the order of their release.
- */
+/* Packets that a fault holds back, each with a copy of its payload, in order of release. */
 #pragma once
 
 #include "fabric/faults.h"

@@ -5,8 +5,6 @@
 #include "hca/context.h"
 #include "hca/multicast.h"
 
-/* IP can't send with a hop limit of 0, which to InfiniBand means "this subnet". */
-#define DEFAULT_HOP_LIMIT 64
 #define MAX_SERVICE_LEVEL 15
 
 static struct in6_addr destination_gid(const struct ibv_ah_attr *attributes)

@@ -82,8 +82,7 @@ static int add_send_side(const struct caller *caller, const struct softhca_creat
 	qp->signal_all = request->signal_all;
 	qp->attributes.cap.max_send_wr = cap->max_send_wr;
 	qp->attributes.cap.max_send_sge = max_sge;
-	/* As on hardware, whatever fits the slot may be inline. rdma-core's own examples rely on
-	 * it. */
+	/* As on hardware, whatever fits the slot may be inline. rdma-core's examples need that. */
 	qp->attributes.cap.max_inline_data = MIN(list_bytes, qp->hca->limits[LIMIT_INLINE_BYTES]);
 	qp->requester.requests = calloc(qp->sq.layout.slot_count, sizeof(struct request));
 	if (!qp->requester.requests)

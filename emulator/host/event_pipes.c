@@ -129,18 +129,13 @@ static bool may_hold(const struct event_pipe *pipe, uint64_t cookie)
 static uint32_t withdraw(struct event_sink *sink, uint64_t cookie)
 {
 	struct event_pipe *pipe = container_of(sink, struct event_pipe, sink);
-	size_t kept_bytes = 0;
 
 	if (!may_hold(pipe, cookie))
 		return 0;
 	take_back_unread(pipe);
-	for (size_t at = 0; at < pipe->backlog_bytes; at += pipe->record_bytes) {
-		if (!memcmp(pipe->backlog + at, &cookie, sizeof(cookie)))
-			continue;
-		memmove(pipe->backlog + kept_bytes, pipe->backlog + at, pipe->record_bytes);
-		kept_bytes += pipe->record_bytes;
-	}
 
+	size_t kept_bytes = softhca_events_leave_out(cookie, pipe->backlog, pipe->backlog_bytes,
+						     pipe->record_bytes);
 	uint32_t withdrawn = (pipe->backlog_bytes - kept_bytes) / pipe->record_bytes;
 	pipe->backlog_bytes = kept_bytes;
 	drain_backlog(pipe);

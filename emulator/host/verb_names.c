@@ -37,7 +37,7 @@ const char *verb_name_of_local_call(uint32_t call)
 	return call < SOFTHCA_LOCAL_CALL_COUNT ? other_names[call] : NULL;
 }
 
-const char *verbs_failable_name(uint32_t index)
+const char *verb_name_of_failable(uint32_t index)
 {
 	for (size_t opcode = 0; opcode < ARRAY_SIZE(command_names); opcode++)
 		if (command_names[opcode] && !index--)

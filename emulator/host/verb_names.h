@@ -10,4 +10,4 @@ const char *verb_name_of_command(const struct softhca_command *command,
 /* NULL unless it is an enum softhca_local_call. */
 const char *verb_name_of_local_call(uint32_t call);
 /* The name of each verb that `--fail-call` can fail, by counting up from 0 until NULL. */
-const char *verbs_failable_name(uint32_t index);
+const char *verb_name_of_failable(uint32_t index);

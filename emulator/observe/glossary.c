@@ -104,8 +104,8 @@ const struct explanation glossary_events[GLOSSARY_EVENT_COUNT] = {
 	      "The peer asked to migrate, but not along this QP's alternate path.",
 	      "Give both ends alternate paths that match."),
 	ENTRY(IBV_EVENT_DEVICE_FATAL,
-	      "The device has failed. Its QPs are flushed, and verbs other than destroying fail "
-	      "with EIO.",
+	      "The device has failed, or its emulator has ended. Its QPs are flushed, and verbs "
+	      "other than destroying fail with EIO.",
 	      "Destroy everything, close the device, and open it again."),
 	ENTRY(IBV_EVENT_PORT_ACTIVE, "The port is up, and carries packets.",
 	      "Connections that failed meanwhile can be made again."),

@@ -12,8 +12,7 @@
  */
 uint64_t json_failure_count(void);
 
-/* JSON can't hold bytes that aren't UTF-8, so a name with such is written as a terminal shows it.
- */
+/* JSON can't hold bytes that aren't UTF-8, so those are written as a terminal shows them. */
 static inline json_t *json_of_text(const char *text)
 {
 	json_t *string = json_string(text);

@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "softhca/thread.h"
 
 #define BUFFER_BYTES (64 << 20)
 #define WRITE_BYTES (256 << 10)
@@ -77,15 +78,9 @@ static void *run_writer(void *argument)
 
 static int start_writer(struct spool *spool)
 {
-	sigset_t all, before;
-
 	pthread_mutex_init(&spool->lock, NULL);
 	pthread_cond_init(&spool->has_work, NULL);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int error = pthread_create(&spool->writer, NULL, run_writer, spool);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return error;
+	return softhca_thread_start(&spool->writer, run_writer, spool);
 }
 
 int spool_open(int fd, struct spool **opened)

@@ -8,6 +8,7 @@
 #include "softhca/notice.h"
 #include "wire/aeth.h"
 #include "wire/cm_message.h"
+#include "wire/psn.h"
 
 static const char *words_for(enum cause cause)
 {
@@ -216,7 +217,7 @@ static void tell_retry(const struct observation *observation, struct story_step 
 {
 	tie_by_record(observation, step);
 	step->text = phrase_of("goes back to PSN %u: %s",
-			       (uint32_t)observation->qp->requester.unacked_psn & QPN_MASK,
+			       (uint32_t)observation->qp->requester.unacked_psn & PSN_MASK,
 			       words_for(observation->cause));
 }
 

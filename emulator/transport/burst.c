@@ -24,8 +24,7 @@ const struct packet *burst_gather(struct burst *burst)
 	const struct packet *cut = NULL;
 	uint32_t failed;
 
-	/* A packet that was begun but not added may have left copies, whose failure is no matter.
-	 */
+	/* A packet that was begun but not added may have left copies. Those may fail. */
 	if (!dma_run(&burst->dma, &failed) && burst->dma.tags[failed] < burst->count) {
 		burst->count = burst->dma.tags[failed];
 		cut = &burst->packets[burst->count];

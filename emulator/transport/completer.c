@@ -4,8 +4,8 @@
 #include "transport/transport.h"
 #include "wire/aeth.h"
 #include "wire/psn.h"
+#include "wire/timeout.h"
 
-#define TIMEOUT_UNIT_NS UINT64_C(4096)
 /* The peer on a UDP path is a process, which has to be scheduled before it can answer. */
 #define SHORTEST_UDP_TIMEOUT 12
 uint64_t completer_timeout_ns(const struct qp *qp)
@@ -14,7 +14,7 @@ uint64_t completer_timeout_ns(const struct qp *qp)
 
 	if (!exponent)
 		return TIME_NEVER;
-	return TIMEOUT_UNIT_NS << MAX(exponent, qp->path.over_udp ? SHORTEST_UDP_TIMEOUT : 0);
+	return timeout_to_ns(MAX(exponent, qp->path.over_udp ? SHORTEST_UDP_TIMEOUT : 0));
 }
 
 /*

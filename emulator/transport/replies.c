@@ -118,8 +118,7 @@ void replies_repeat(struct qp *qp, const struct packet *request)
 			set_due(qp, SYNDROME_ACK);
 		return;
 	}
-	/* Nothing proves that it really is a duplicate, so it gets no more than a new request
-	 * would. */
+	/* It may be no real duplicate, so it gets no more than a new request would. */
 	if (reply.operation == OPERATION_READ &&
 	    (!(qp->attributes.qp_access_flags & IBV_ACCESS_REMOTE_READ) ||
 	     psn_count(reply.unread.length_bytes, qp->mtu_bytes) >

@@ -228,8 +228,7 @@ static enum outcome ask_for_data(struct qp *qp, const struct request *request,
 	uint64_t packet_count =
 		request_part_end_psn(request, requester->send_psn) - requester->send_psn;
 
-	/* One part at a time, so that a READ takes one of the responder's resources, as on
-	 * hardware. */
+	/* One part at a time, so that a READ takes only one of the responder's resources. */
 	if (offset_bytes && requester->unacked_psn != requester->send_psn)
 		return MUST_WAIT;
 

@@ -98,8 +98,7 @@ bool window_take(struct qp *qp, uint64_t weight)
 	struct window_share *share = current_share(qp);
 	const struct qp *first = TAILQ_FIRST(&window->waiting);
 
-	/* Its own acknowledgements will give this QP its next turn, so it need not hold up the
-	 * line. */
+	/* Its own ACKs will give this QP its next turn, so it need not hold up the line. */
 	if (share->in_flight &&
 	    (share->answered_epoch != window->epoch || share->in_flight + weight > window->size)) {
 		leave_line(qp);

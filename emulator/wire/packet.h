@@ -22,6 +22,9 @@
 #define QPN_MULTICAST 0xffffffU
 #define PKEY_DEFAULT 0xffff
 
+/* IP can't send with a hop limit of 0, which to InfiniBand means "this subnet". */
+#define DEFAULT_HOP_LIMIT 64
+
 /* What the IP header says. RoCEv2 has it in place of InfiniBand's global route header (GRH). */
 struct route {
 	struct in6_addr source;

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdint.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -42,4 +43,19 @@ static inline int softhca_event_pipe_create(int *fd)
 	int error = softhca_pipe_reopen(ends[0], O_RDWR, fd);
 	close(ends[0]);
 	return error;
+}
+
+/* Removes the events about one object. Returns how many bytes are left. Only whole records are. */
+static inline size_t softhca_events_leave_out(uint64_t cookie, uint8_t *records, size_t size_bytes,
+					      size_t record_bytes)
+{
+	size_t kept_bytes = 0;
+
+	for (size_t at = 0; at + record_bytes <= size_bytes; at += record_bytes) {
+		if (!memcmp(records + at, &cookie, sizeof(cookie)))
+			continue;
+		memmove(records + kept_bytes, records + at, record_bytes);
+		kept_bytes += record_bytes;
+	}
+	return kept_bytes;
 }

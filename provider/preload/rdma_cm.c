@@ -4,7 +4,6 @@
 #include <netinet/in.h>
 #include <pthread.h>
 #include <rdma/rdma_user_cm.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include "preload.h"
 #include "softhca/environment.h"
 #include "softhca/event_pipe.h"
+#include "softhca/thread.h"
 
 struct errand {
 	const struct softhca_command *command;
@@ -35,14 +35,10 @@ static void *run_errand(void *argument)
 static int call_with_full_table(const struct softhca_command *command, struct softhca_reply *reply)
 {
 	struct errand errand = { command, reply, EMFILE };
-	sigset_t all, before;
 	pthread_t thread;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	if (!pthread_create(&thread, NULL, run_errand, &errand))
+	if (!softhca_thread_start(&thread, run_errand, &errand))
 		pthread_join(thread, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return errand.error;
 }
 

@@ -12,8 +12,7 @@
 #include <sys/types.h>
 
 #define SCARCITY_MEMFD_NAME "scarcity"
-/* For a failure before a test can steer: the countdown to start with. Stderr then names the call.
- */
+/* The countdown to start with, for a failure before a test can steer. Stderr names the call. */
 #define SCARCITY_ENV_COUNTDOWN "SCARCITY_COUNTDOWN"
 #define SCARCITY_SIGN "scarcity: "
 

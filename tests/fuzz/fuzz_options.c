@@ -60,7 +60,7 @@ static const char *draw_word(void)
 	case 1:
 		return finding_table[draw(FINDING_COUNT)].name;
 	case 2:
-		call = verbs_failable_name(draw(40));
+		call = verb_name_of_failable(draw(40));
 		return call ? call : "";
 	default:
 		return DRAW_FROM(words);

@@ -138,8 +138,7 @@ static uint64_t count_bad_packets(const struct rig *rig)
 	return count;
 }
 
-/* A stranger who knows all that the peer knows changes nothing in a connected QP, and is counted.
- */
+/* A stranger who knows all that the peer does changes nothing in a connected QP. It is counted. */
 static void receive_from_stranger(struct rig *rig, const struct qp *qp, struct datagram *datagram)
 {
 	struct packet packet;

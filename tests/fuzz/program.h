@@ -15,8 +15,7 @@ struct qp *draw_qp(const struct context *context);
 /* Often at, or next to, a multiple of the MTU. */
 uint32_t draw_length(uint32_t mtu_bytes);
 
-/* A range for a peer to name: mostly within one of the context's keys, but of any on the adapter.
- */
+/* A range for a peer to name: mostly within one of the context's keys, else within any. */
 struct reth draw_target(const struct context *context, uint32_t length_bytes);
 
 /* What takes a QP to RTS, with an alternate path to the same peer. */

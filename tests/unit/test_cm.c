@@ -267,8 +267,7 @@ static bool send_damaged_copies(struct network *network, struct packet *packet)
 	return true;
 }
 
-/* Any event may come of this. world_destroy() checks that every connection still comes to an end.
- */
+/* Any event may come of this. world_destroy() checks that every connection still ends. */
 static void damaged_messages_leave_nothing_behind(void **state)
 {
 	struct world *world = *state;

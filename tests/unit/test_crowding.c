@@ -1,5 +1,4 @@
-/* The test makes up the time that passes, so it decides what share of a CPU it seems to have had.
- */
+/* The test makes up the time that passes, and so the share of a CPU that it has had. */
 #include <sched.h>
 
 #include "harness/test.h"

@@ -40,8 +40,7 @@ void charge_report(struct checker *checker, const struct charge *charge, const c
 
 bool check_is_strict(struct checker *checker, const struct process *process);
 
-/* What the checker keeps about one QP or CQ, from when it first needs to until that is destroyed.
- */
+/* What the checker keeps about one QP or CQ, from first need until that is destroyed. */
 struct watch {
 	const void *subject;
 	struct checker *checker;
@@ -67,6 +66,10 @@ struct watch *watch_get(struct checker *checker, const void *subject);
 const struct qp *check_find_peer(const struct qp *qp);
 /* Whether the QP's peer is in this emulator, so that what happens there has been seen. */
 bool check_sees_peer(const struct qp *qp);
+
+/* errors.c: what happened, with no full stop. */
+struct phrase request_failed(const struct observation *observation);
+struct phrase responder_refused(const struct observation *observation);
 
 /* keys.c: for a failure whose cause is a key, or memory that has gone. */
 bool cause_is_about_memory(enum cause cause);

@@ -4,11 +4,11 @@
  */
 #include "observe/check/check.h"
 
-static struct phrase request_failed(const struct observation *observation)
+struct phrase request_failed(const struct observation *observation)
 {
 	const struct request *request = observation->request;
 
-	return phrase_of("%s (wr_id %" PRIu64 ") on %s failed with %s.",
+	return phrase_of("%s (wr_id %" PRIu64 ") on %s failed with %s",
 			 work_info(request->opcode)->name, request->wr_id,
 			 phrase_for_qp(observation->qp).text, name_of_status(request->status));
 }
@@ -28,7 +28,7 @@ static void explain_nak(struct checker *checker, const struct observation *obser
 		guess = "Its receive probably has a bad lkey.";
 	}
 	REPORT(checker, charge_qp(code, CAUSE_NAK, qp),
-	       "%s\nQP 0x%x at %s refused it. %s If that end runs on softhca, its own run names "
+	       "%s.\nQP 0x%x at %s refused it. %s If that end runs on softhca, its own run names "
 	       "the cause.",
 	       request_failed(observation).text, qp->attributes.dest_qp_num,
 	       address_format(&qp->path.route.destination).text, guess);
@@ -86,30 +86,32 @@ void check_request_error(struct checker *checker, const struct observation *obse
 		explain_nak(checker, observation);
 	else if (cause == CAUSE_ATOMIC_LENGTH)
 		REPORT(checker, charge_qp(FINDING_MISALIGNED_ATOMIC, cause, qp),
-		       "%s\nIts local buffer has %u bytes. Give it exactly 8.",
+		       "%s.\nIts local buffer has %u bytes. Give it exactly 8.",
 		       request_failed(observation).text, observation->request->length_bytes);
 	else if (cause == CAUSE_NO_READ_DEPTH)
 		REPORT(checker, charge_qp(FINDING_PEER_MISMATCH, cause, qp),
-		       "%s\nThe QP's read depth, max_rd_atomic, is 0. Set it to 1 or more at RTS; "
+		       "%s.\nThe QP's read depth, max_rd_atomic, is 0. Set it to 1 or more at RTS; "
 		       "with rdma_cm, set initiator_depth.",
 		       request_failed(observation).text);
 	else if (cause == CAUSE_BAD_RESPONSE)
 		REPORT(checker, charge_qp(FINDING_PEER_MISMATCH, cause, qp),
-		       "%s\nThe response didn't fit the request. This QP's path MTU is %u, and %s. "
-		       "Give both ends the same path_mtu.",
+		       "%s.\nThe response didn't fit the request. This QP's path MTU is %u, "
+		       "and %s. Give both ends the same path_mtu.",
 		       request_failed(observation).text, qp->mtu_bytes, peers_mtu(qp).text);
 	else if (cause != CAUSE_NAK)
-		REPORT(checker, charge_qp(FINDING_BAD_REQUEST, cause, qp), "%s\n%s",
+		REPORT(checker, charge_qp(FINDING_BAD_REQUEST, cause, qp), "%s.\n%s",
 		       request_failed(observation).text, why_request_is_bad(observation).text);
 }
 
-static struct phrase responder_refused(const struct observation *observation)
+struct phrase responder_refused(const struct observation *observation)
 {
+	const struct packet *packet = observation->packet;
 	const struct qp *qp = observation->qp;
 
-	return phrase_of("%s refused %s from QP 0x%x.", phrase_for_qp(qp).text,
-			 name_of_operation(opcode_info(observation->packet->opcode)->operation),
-			 qp->attributes.dest_qp_num);
+	return phrase_of(
+		"%s refused %s from QP 0x%x", phrase_for_qp(qp).text,
+		name_of_operation(packet ? opcode_info(packet->opcode)->operation : OPERATION_NONE),
+		qp->attributes.dest_qp_num);
 }
 
 static uint32_t right_needed(const struct packet *packet)
@@ -164,28 +166,28 @@ void check_responder_error(struct checker *checker, const struct observation *ob
 		check_small_receive(checker, qp, packet);
 	else if (cause == CAUSE_QP_ACCESS_FLAGS)
 		REPORT(checker, charge_connection(FINDING_QP_ACCESS_FLAGS, cause, qp),
-		       "%s\nIts qp_access_flags lack %s; they are: %s. Add that when the QP is "
+		       "%s.\nIts qp_access_flags lack %s; they are: %s. Add that when the QP is "
 		       "moved to INIT. The MR's rights alone are not enough.",
 		       responder_refused(observation).text,
 		       names_of_rights(right_needed(packet)).text,
 		       names_of_rights(qp->attributes.qp_access_flags).text);
 	else if (cause == CAUSE_ATOMIC_MISALIGNED)
 		REPORT(checker, charge_connection(FINDING_MISALIGNED_ATOMIC, cause, qp),
-		       "%s\nIts address, 0x%" PRIx64
+		       "%s.\nIts address, 0x%" PRIx64
 		       ", is %u past a multiple of 8. Aim it at an aligned 64-bit word.",
 		       responder_refused(observation).text, packet->reth.address,
 		       (unsigned int)(packet->reth.address % ATOMIC_BYTES));
 	else if (cause == CAUSE_BAD_SRQ)
 		REPORT(checker, charge_connection(FINDING_BAD_REQUEST, cause, qp),
-		       "%s\nIts XRC domain has no SRQ 0x%x. Set remote_srqn to what "
+		       "%s.\nIts XRC domain has no SRQ 0x%x. Set remote_srqn to what "
 		       "ibv_get_srq_num gives at the responder.",
 		       responder_refused(observation).text, packet->srq_number);
 	else if (cause == CAUSE_BAD_INVALIDATE)
 		REPORT(checker, charge_connection(FINDING_BAD_RKEY, cause, qp),
-		       "%s\nIt invalidates rkey 0x%x, which is not that of a type 2 window bound "
+		       "%s.\nIt invalidates rkey 0x%x, which is not that of a type 2 window bound "
 		       "through this QP. Name the rkey of the latest bind.",
 		       responder_refused(observation).text, packet->immediate);
 	else
-		REPORT(checker, charge_connection(FINDING_PEER_MISMATCH, cause, qp), "%s\n%s",
+		REPORT(checker, charge_connection(FINDING_PEER_MISMATCH, cause, qp), "%s.\n%s",
 		       responder_refused(observation).text, why_peers_disagree(observation).text);
 }

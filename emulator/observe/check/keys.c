@@ -70,8 +70,7 @@ static struct phrase why_refused(const struct checker *checker, enum cause cause
 				 kind, is_remote ? region->rkey : region->lkey);
 	case CAUSE_KEY_OTHER_PD:
 		return phrase_of("The region is in another PD than the queue: PD %u of pid %u, and "
-				 "not PD %u. "
-				 "Register the memory in the queue's PD.",
+				 "not PD %u. Register the memory in the queue's PD.",
 				 region->pd->object.handle, region->pd->object.creator->pid,
 				 access->pd->object.handle);
 	case CAUSE_KEY_OTHER_QP:
@@ -91,18 +90,11 @@ static struct phrase why_refused(const struct checker *checker, enum cause cause
 static struct phrase what_failed(const struct observation *observation, bool is_remote)
 {
 	const struct qp *qp = observation->qp;
-	const struct request *request = observation->request;
-	enum operation operation = observation->packet ?
-					   opcode_info(observation->packet->opcode)->operation :
-					   OPERATION_NONE;
 
-	if (request)
-		return phrase_of("%s (wr_id %" PRIu64 ") on %s failed with %s",
-				 work_info(request->opcode)->name, request->wr_id,
-				 phrase_for_qp(qp).text, name_of_status(request->status));
+	if (observation->request)
+		return request_failed(observation);
 	if (is_remote)
-		return phrase_of("%s refused %s from QP 0x%x", phrase_for_qp(qp).text,
-				 name_of_operation(operation), qp->attributes.dest_qp_num);
+		return responder_refused(observation);
 	return phrase_of("A receive (wr_id %" PRIu64 ") on %s failed with IBV_WC_LOC_PROT_ERR",
 			 qp->responder.receive.wr_id, phrase_for_qp(qp).text);
 }

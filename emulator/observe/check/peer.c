@@ -69,8 +69,7 @@ static struct phrase diagnose(const struct qp *qp)
 				 name_of_type(qp->type), name.text, name_of_type(peer->type));
 	if (qp_state(peer) == IBV_QPS_ERR)
 		return phrase_of("Its peer, %s, has failed or disconnected: it is in ERR. Stop "
-				 "sending before the "
-				 "peer disconnects or ends.",
+				 "sending before the peer disconnects or ends.",
 				 name.text);
 	if (qp_state(peer) < IBV_QPS_RTR)
 		return phrase_of(

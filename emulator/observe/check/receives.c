@@ -65,16 +65,12 @@ static struct phrase message_size(const struct qp *qp, const struct packet *pack
 {
 	const struct qp *peer = check_find_peer(qp);
 	uint64_t seen_bytes = qp->responder.offset_bytes + packet->payload_bytes;
+	uint32_t index;
 
 	if (opcode_info(packet->opcode)->position & POSITION_LAST)
 		return phrase_of("%" PRIu64, seen_bytes);
-	for (uint32_t i = peer ? peer->requester.completed : 0;
-	     peer && i != peer->requester.fetched; i++) {
-		const struct request *request = requester_request(peer, i);
-
-		if (psn_distance(request->first_psn, packet->psn) < request->packet_count)
-			return phrase_of("%u", request->length_bytes);
-	}
+	if (peer && requester_find(peer, packet->psn, &index))
+		return phrase_of("%u", requester_request(peer, index)->length_bytes);
 	return phrase_of("more than %" PRIu64, seen_bytes);
 }
 

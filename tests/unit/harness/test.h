@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "hca/random.h"
 #include "softhca/util.h"
 
 /* Last, because it relies on those above. */
@@ -19,16 +20,6 @@ static inline void *must_allocate(size_t size_bytes)
 	if (!memory)
 		abort();
 	return memory;
-}
-
-/* SplitMix64. Any state will do as a seed. */
-static inline uint64_t random_next(uint64_t *state)
-{
-	uint64_t value = *state += UINT64_C(0x9e3779b97f4a7c15);
-
-	value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-	value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-	return value ^ value >> 31;
 }
 
 static inline uint32_t random_below(uint64_t *state, uint32_t limit)
