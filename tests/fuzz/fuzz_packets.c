@@ -138,22 +138,22 @@ static uint64_t count_bad_packets(const struct rig *rig)
 	return count;
 }
 
-/* A stranger who knows all that the peer does changes nothing in a connected QP. It is counted. */
-static void receive_from_stranger(struct rig *rig, const struct qp *qp, struct datagram *datagram)
+/* A stranger who knows as much as the peer changes nothing in a connected QP, and is counted. */
+static void receive_from_stranger(struct rig *rig, const struct qp *qp, struct datagram datagram)
 {
 	struct packet packet;
 	uint8_t before[sizeof(*qp)];
 
-	if (!packet_decode(datagram->bytes, datagram->size_bytes, &datagram->route, &packet) ||
+	if (!packet_decode(datagram.bytes, datagram.size_bytes, &datagram.route, &packet) ||
 	    packet.destination_qpn != qp->qpn || qp->service == SERVICE_UD)
 		return;
-	datagram->route.source.s6_addr[15] = 99;
-	icrc_seal(datagram);
+	datagram.route.source.s6_addr[15] = 99;
+	icrc_seal(&datagram);
 	transport_settle(rig->hca);
 	memcpy(before, qp, sizeof(before));
 
 	uint64_t dropped = count_bad_packets(rig);
-	fabric_receive(&rig->fabric, rig->node->device, datagram);
+	fabric_receive(&rig->fabric, rig->node->device, &datagram);
 	transport_settle(rig->hca);
 	assert_int_equal(count_bad_packets(rig), dropped + 1);
 	assert_memory_equal(before, qp, sizeof(before));
@@ -168,7 +168,7 @@ static void receive_batch(struct rig *rig, struct qp *qp)
 		qp = rarely() ? draw_qp(rig->context) : qp;
 		draw_datagram(rig, qp, &batch[i]);
 		if (rarely()) {
-			receive_from_stranger(rig, qp, &batch[i]);
+			receive_from_stranger(rig, qp, batch[i]);
 			continue;
 		}
 		for (uint32_t copies = rarely() ? 2 + draw(300) : 1; copies; copies--)
