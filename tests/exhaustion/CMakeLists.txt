@@ -1,7 +1,7 @@
 # Running out of memory and descriptors. The shim and a sanitizer can't both replace malloc.
 pkg_check_modules(RDMACM IMPORTED_TARGET librdmacm)
-if(SOFTHCA_SANITIZE OR NOT RDMACM_FOUND)
-  message(STATUS "The exhaustion tests need librdmacm and no sanitizer, so they are not built")
+if(NOT RDMACM_FOUND)
+  message(STATUS "librdmacm was not found, so the exhaustion tests are not built")
   return()
 endif()
 
@@ -24,6 +24,13 @@ set_target_properties(exhaustion_provider PROPERTIES ENABLE_EXPORTS ON)
 
 add_executable(exhaustion_emulator emulator.c)
 target_link_libraries(exhaustion_emulator PRIVATE exhaustion_fixture)
+
+# The targets stay, to give clang-tidy the files' flags.
+if(SOFTHCA_SANITIZE)
+  get_property(targets DIRECTORY PROPERTY BUILDSYSTEM_TARGETS)
+  set_target_properties(${targets} PROPERTIES EXCLUDE_FROM_ALL ON)
+  return()
+endif()
 
 foreach(name emulator provider)
   add_test(NAME exhaustion.${name}
