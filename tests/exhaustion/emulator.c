@@ -17,7 +17,6 @@
 
 #define EXIT_SOFTHCA_FAILED 125
 #define RNR_TIMER_82_MS 26
-#define MAX_TEXT_BYTES (1 << 17)
 
 typedef void client(struct side *unused, int socket);
 
@@ -29,19 +28,9 @@ static int messages_fd;
 /* Which allocation fails, or 0. */
 static int32_t nth;
 
-static const char *read_all(int fd)
-{
-	static char text[MAX_TEXT_BYTES];
-	ssize_t size_bytes = pread(fd, text, sizeof(text), 0);
-
-	assert_in_range(size_bytes, 0, sizeof(text) - 1);
-	text[size_bytes] = '\0';
-	return text;
-}
-
 static bool has_said(const char *words)
 {
-	return strstr(read_all(messages_fd), words);
+	return strstr(output_in(messages_fd), words);
 }
 
 /* Its stderr goes to `messages_fd`. */
@@ -66,7 +55,7 @@ static int exit_status(void)
 
 	assert_ok(waitid(P_PID, (id_t)emulator, &end, WEXITED | WNOHANG | WNOWAIT));
 	if (end.si_pid && end.si_code != CLD_EXITED)
-		fail_msg("%s: %s", strsignal(end.si_status), read_all(messages_fd));
+		fail_msg("%s: %s", strsignal(end.si_status), output_in(messages_fd));
 	return end.si_pid ? end.si_status : -1;
 }
 
@@ -131,7 +120,7 @@ static bool fail_in_start(void)
 	} else if (has_said(strerror(ENOMEM)) || has_said(strerror(EMFILE))) {
 		expect_clean_end(EXIT_SOFTHCA_FAILED);
 	} else {
-		fail_msg("no word of the cause: %s", read_all(messages_fd));
+		fail_msg("no word of the cause: %s", output_in(messages_fd));
 	}
 	return has_failed;
 }
@@ -284,10 +273,9 @@ static void rdma_cm_gives_the_errno_loses_no_event_and_leaks_nothing(void **stat
 /* The emulator accepts the connection, and then has no memory for it. */
 static int connect_in_shortage(void)
 {
-	int connection = -1;
-
 	scarcity_fail(there, 2);
-	assert_ok(softhca_connect(getenv(SOFTHCA_ENV_FOLDER) ?: "", &connection));
+
+	int connection = emulator_connect();
 	WAIT_UNTIL(there->error == ENOMEM);
 	return connection;
 }
@@ -330,7 +318,7 @@ static size_t take_snapshot(int connection)
 		return 0;
 	}
 
-	size_t count = count_keys(read_all(fd));
+	size_t count = count_keys(output_in(fd));
 	close(fd);
 	return count;
 }
@@ -340,12 +328,12 @@ static void fail_in_snapshots(struct side *unused, int socket)
 	struct softhca_command attach = softhca_command_for(SOFTHCA_ATTACH, 0);
 	struct side *side = side_open(FIRST_DEVICE);
 	struct softhca_reply reply;
-	int connection = -1;
 
 	use_srq(side, QUEUE_DEPTH);
 	connect_sides(side, side, IBV_QPT_RC);
 	attach.attach.build = SOFTHCA_BUILD;
-	assert_ok(softhca_connect(getenv(SOFTHCA_ENV_FOLDER) ?: "", &connection));
+
+	int connection = emulator_connect();
 	assert_ok(softhca_call(connection, &attach, -1, &reply, NULL));
 
 	size_t whole = take_snapshot(connection);
@@ -382,7 +370,7 @@ static void timeline_is_whole_or_says_that_it_is_not(void **state)
 		run_client(transfer_and_fail);
 		expect_clean_end(EXIT_SUCCESS);
 
-		size_t count = count_keys(read_all(fd));
+		size_t count = count_keys(output_in(fd));
 		whole = whole ? whole : count;
 		assert_int_equal(has_said("is incomplete: 1 events") && has_said(strerror(ENOMEM)),
 				 count != whole);

@@ -1,12 +1,15 @@
-/* Running `softhca inject` from a test. Inside a run, it reaches that run's emulator. */
+/* Running the softhca command from a test. Inside a run, it reaches that run's emulator. */
 #pragma once
 
 #include <stdio.h>
 
 #include "fixture/fixture.h"
 
-/* The arguments are split at spaces. What they ask for has happened by the time this returns. */
-void call_softhca(char *command, char *arguments);
+/*
+ * The arguments are split at spaces. What they ask for has happened by the time this returns the
+ * command's output, which holds until the next call.
+ */
+const char *call_softhca(char *command, char *arguments);
 
 #define inject(...)                                        \
 	do {                                               \

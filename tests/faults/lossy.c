@@ -109,13 +109,8 @@ TEST(send_with_invalidate_acts_once)
 
 	connect_impatiently(a, b);
 	for (uint32_t round = 0; round < 4 * ROUNDS; round++) {
-		uint32_t rkey = ibv_inc_rkey(mw->rkey);
+		uint32_t rkey = prepare_bind(b, mw, 8, IBV_ACCESS_REMOTE_WRITE);
 
-		prepare(b, IBV_WR_BIND_MW, 0)->bind_mw.mw = mw;
-		b->request.bind_mw.rkey = rkey;
-		b->request.bind_mw.bind_info =
-			(struct ibv_mw_bind_info){ b->mr, (uintptr_t)b->buffer, 8,
-						   IBV_ACCESS_REMOTE_WRITE };
 		submit_and_expect(b, IBV_WC_SUCCESS);
 		mw->rkey = rkey;
 		memset(b->buffer, 0, SLOT_BYTES);

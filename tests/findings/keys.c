@@ -152,10 +152,7 @@ TEST(rkey_of_a_window_bound_through_another_qp)
 	struct ibv_mw *mw = OWN(ibv_alloc_mw(b->pd, IBV_MW_TYPE_2));
 
 	connect_sides(side_twin(a), binder, IBV_QPT_RC);
-	prepare(binder, IBV_WR_BIND_MW, 0)->bind_mw.mw = mw;
-	binder->request.bind_mw.rkey = ibv_inc_rkey(mw->rkey);
-	binder->request.bind_mw.bind_info =
-		(struct ibv_mw_bind_info){ b->mr, (uintptr_t)b->buffer, 8, REMOTE_RIGHTS };
+	prepare_bind(binder, mw, 8, REMOTE_RIGHTS);
 	submit_and_expect(binder, IBV_WC_SUCCESS);
 	prepare_write(a, b);
 	submit_with_rkey(a, binder->request.bind_mw.rkey, "bound through QP");

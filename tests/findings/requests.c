@@ -102,10 +102,7 @@ TEST(window_of_another_pd)
 	struct ibv_mw *mw = OWN(ibv_alloc_mw(pd, IBV_MW_TYPE_2));
 
 	connect_sides(a, b, IBV_QPT_RC);
-	prepare(a, IBV_WR_BIND_MW, 0)->bind_mw.mw = mw;
-	a->request.bind_mw.rkey = ibv_inc_rkey(mw->rkey);
-	a->request.bind_mw.bind_info =
-		(struct ibv_mw_bind_info){ a->mr, (uintptr_t)a->buffer, 8, REMOTE_RIGHTS };
+	prepare_bind(a, mw, 8, REMOTE_RIGHTS);
 	expect_finding("bad-request: *IBV_WC_MW_BIND_ERR*another PD");
 	submit_and_expect(a, FAILS_WITH(IBV_WC_MW_BIND_ERR));
 }

@@ -10,10 +10,7 @@ bool is_wrong(void)
 
 void expect_failure_if_wrong(const struct side *side)
 {
-	struct ibv_wc completion;
-
-	WAIT_UNTIL(ibv_poll_cq(side->cq, 1, &completion));
-	assert_int_equal(completion.status != IBV_WC_SUCCESS, is_wrong());
+	assert_int_equal(next_completion(side).status != IBV_WC_SUCCESS, is_wrong());
 }
 
 #define EXPECTATION(kind)                           \

@@ -102,7 +102,6 @@ static void lose_buffer_in_flight(enum ibv_wr_opcode opcode, bool is_requesters)
 {
 	struct side *a = side_open(FIRST_DEVICE), *b = side_open(LAST_DEVICE);
 	struct side *loser = is_requesters ? a : b;
-	struct ibv_wc completion;
 
 	use_memory(loser, own_pages(BUFFER_BYTES, PROT_READ | PROT_WRITE), BUFFER_BYTES,
 		   ALL_RIGHTS);
@@ -114,9 +113,9 @@ static void lose_buffer_in_flight(enum ibv_wr_opcode opcode, bool is_requesters)
 			assert_ok(munmap(loser->buffer, BUFFER_BYTES));
 		post(a, opcode, opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ? 8 : BUFFER_BYTES);
 	}
-	for (int i = 0; i < QUEUE_DEPTH; i++)
-		WAIT_UNTIL(ibv_poll_cq(a->cq, 1, &completion) == 1);
-	assert_int_equal(completion.status, IBV_WC_WR_FLUSH_ERR);
+	for (int i = 0; i < QUEUE_DEPTH - 1; i++)
+		next_completion(a);
+	expect(a, IBV_WC_WR_FLUSH_ERR);
 }
 
 static void lose_buffers(struct side *unused, int socket)

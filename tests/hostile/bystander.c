@@ -1,30 +1,11 @@
 #include "bystander.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
 #define HEAP_SLACK_KIB 8192
 #define SHARED_SLACK_KIB 256
 
 static _Atomic uint64_t *rounds;
-
-/* `name` is that of a line of /proc/PID/status. */
-static uint64_t memory_kib(pid_t pid, const char *name)
-{
-	char line[256];
-	uint64_t kib = 0;
-
-	snprintf(line, sizeof(line), "/proc/%d/status", pid);
-
-	FILE *status = fopen(line, "re");
-	assert_non_null(status);
-	while (fgets(line, sizeof(line), status))
-		if (!strncmp(line, name, strlen(name)))
-			kib = strtoull(line + strlen(name) + 1, NULL, 10);
-	fclose(status);
-	return kib;
-}
 
 void transfer_checked(struct side *a, struct side *b, uint64_t round)
 {
@@ -71,8 +52,8 @@ struct bystander *bystander_start(struct side *model)
 	bystander->child = child_start(keep_transferring, model);
 	bystander_expect_progress(bystander);
 	bystander->fd_count = process_count_fds(emulator);
-	bystander->heap_kib = memory_kib(emulator, "RssAnon");
-	bystander->shared_kib = memory_kib(emulator, "RssShmem");
+	bystander->heap_kib = process_memory_kib(emulator, "RssAnon");
+	bystander->shared_kib = process_memory_kib(emulator, "RssShmem");
 	return bystander;
 }
 
@@ -86,7 +67,7 @@ void bystander_expect_progress(const struct bystander *bystander)
 void bystander_expect_no_harm(const struct bystander *bystander)
 {
 	bystander_expect_progress(bystander);
-	assert_in_range(memory_kib(emulator_pid(), "RssAnon"), 1,
+	assert_in_range(process_memory_kib(emulator_pid(), "RssAnon"), 1,
 			bystander->heap_kib + HEAP_SLACK_KIB);
 }
 
@@ -95,7 +76,8 @@ void bystander_finish(struct bystander *bystander)
 	pid_t emulator = emulator_pid();
 
 	WAIT_UNTIL(process_count_fds(emulator) <= bystander->fd_count);
-	WAIT_UNTIL(memory_kib(emulator, "RssShmem") <= bystander->shared_kib + SHARED_SLACK_KIB);
+	WAIT_UNTIL(process_memory_kib(emulator, "RssShmem") <=
+		   bystander->shared_kib + SHARED_SLACK_KIB);
 	bystander_expect_no_harm(bystander);
 	tell(bystander->child->socket, "", 1);
 	child_expect_success(bystander->child);

@@ -111,11 +111,9 @@ TEST(client_that_reads_no_replies_is_cut_off)
 
 static size_t count_findings(int fd)
 {
-	size_t size_bytes = (size_t)lseek(fd, 0, SEEK_END), count = 0;
-	char *text = own_memory(size_bytes + 1);
+	size_t count = 0;
 
-	assert_int_equal(pread(fd, text, size_bytes, 0), size_bytes);
-	for (; (text = strstr(text, "softhca: ")); text++)
+	for (const char *text = output_in(fd); (text = strstr(text, "softhca: ")); text++)
 		count++;
 	return count;
 }
@@ -137,7 +135,7 @@ static void ignore_findings(struct side *unused, int socket)
 		sides[i]->sge.lkey ^= i % 3 == 1;
 		sides[i]->request.wr.rdma.remote_addr -= i % 3 == 2;
 		submit(sides[i]);
-		WAIT_UNTIL(ibv_poll_cq(sides[i]->cq, 1, &(struct ibv_wc){ 0 }) == 1);
+		next_completion(sides[i]);
 	}
 	for (int i = 0; i < FINDINGS; i++)
 		catch_up(sides[0]);

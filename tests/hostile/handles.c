@@ -67,10 +67,7 @@ static void use_keys(struct side *victim, int socket)
 	remote->peer.rkey = victim->mr->rkey;
 	prepare(remote, IBV_WR_RDMA_WRITE, 8);
 	submit(remote);
-
-	struct ibv_wc completion;
-	WAIT_UNTIL(ibv_poll_cq(remote->cq, 1, &completion) == 1);
-	assert_int_not_equal(completion.status, IBV_WC_SUCCESS);
+	assert_int_not_equal(next_completion(remote).status, IBV_WC_SUCCESS);
 }
 
 TEST(keys_of_another_client_reach_nothing)

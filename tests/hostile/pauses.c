@@ -8,12 +8,6 @@
 #define SHORT_PAUSE_US 20000
 #define SHORT_PAUSES 40
 
-static void stop_emulator(pid_t emulator)
-{
-	assert_ok(kill(emulator, SIGSTOP));
-	WAIT_UNTIL(process_is_stopped(emulator));
-}
-
 /* A timeout of 8 microseconds, and no second try. */
 static struct side *be_impatient(struct side *side)
 {
@@ -42,7 +36,7 @@ TEST(pauses_at_any_moment_break_no_transfer_and_no_connecting)
 
 	meet(connector->socket);
 	for (int i = 0; i < SHORT_PAUSES; i++) {
-		stop_emulator(emulator);
+		process_stop(emulator);
 		usleep(SHORT_PAUSE_US);
 		assert_ok(kill(emulator, SIGCONT));
 		bystander_expect_progress(bystander);
@@ -73,7 +67,7 @@ TEST(pause_of_two_seconds_breaks_no_transfer_rnr_wait_or_connecting)
 	for (int i = 0; i < QUEUE_DEPTH; i++)
 		post(a, IBV_WR_RDMA_WRITE, BUFFER_BYTES - 1);
 
-	stop_emulator(emulator);
+	process_stop(emulator);
 	int error = try_post_receive(receiver, 8);
 	usleep(LONG_PAUSE_US);
 	assert_ok(kill(emulator, SIGCONT));

@@ -1,7 +1,5 @@
 #include "raw.h"
 
-#include <stdlib.h>
-
 #include "softhca/event_pipe.h"
 #include "softhca/version.h"
 
@@ -16,11 +14,10 @@ static int destroy_raw(void *object)
 
 struct raw *raw_connect(void)
 {
-	const char *folder = getenv(SOFTHCA_ENV_FOLDER);
 	struct raw *raw = own_memory(sizeof(*raw));
 
 	raw->doorbell_fd = -1;
-	assert_ok(folder ? softhca_connect(folder, &raw->connection) : ENOENT);
+	raw->connection = emulator_connect();
 	return try_own(raw, destroy_raw);
 }
 

@@ -1,40 +1,21 @@
 #include <jansson.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/wait.h>
 
-#include "fixture/fixture.h"
+#include "../faults/inject.h"
 
-/* The output of `softhca status --qp QPN [option]`. It holds until the next call. */
-static const char *status_of(const struct side *side, const char *option)
+/* The output of `softhca status --qp QPN`, with more arguments. It holds until the next call. */
+static const char *status_of(const struct side *side, const char *more)
 {
-	static char output[1 << 16];
-	char qpn[16];
-	int ends[2], status;
+	char arguments[64];
 
 	catch_up(side);
-	snprintf(qpn, sizeof(qpn), "%u", side->qp->qp_num);
-	assert_int_equal(pipe(ends), 0);
-
-	pid_t pid = fork();
-	if (!pid) {
-		dup2(ends[1], STDOUT_FILENO);
-		execl(SOFTHCA, "softhca", "status", "--qp", qpn, option, NULL);
-		_exit(EXIT_FAILURE);
-	}
-	close(ends[1]);
-
-	FILE *file = fdopen(ends[0], "r");
-	output[fread(output, 1, sizeof(output) - 1, file)] = '\0';
-	fclose(file);
-	assert_int_equal(waitpid(pid, &status, 0), pid);
-	assert_int_equal(status, 0);
-	return output;
+	snprintf(arguments, sizeof(arguments), "--qp %u%s", side->qp->qp_num, more);
+	return call_softhca("status", arguments);
 }
 
 static void expect_shown(const struct side *side, const char *words)
 {
-	const char *output = status_of(side, NULL);
+	const char *output = status_of(side, "");
 
 	if (!strstr(output, words))
 		fail_msg("'%s' is not in:\n%s", words, output);
@@ -65,7 +46,7 @@ TEST(json_has_the_same_queue_and_only_the_chosen_qp)
 	int version, qpn, head, tail, full, unsignaled;
 
 	fill_with_unsignaled(a, b);
-	json_t *root = json_loads(status_of(a, "--json"), 0, NULL);
+	json_t *root = json_loads(status_of(a, " --json"), 0, NULL);
 	assert_int_equal(json_unpack(root, "{s:i, s:[{s:[{s:i, s:{s:i, s:i, s:b, s:i}}!]}!]}",
 				     "version", &version, "processes", "qps", "qpn", &qpn,
 				     "send_queue", "head", &head, "tail", &tail, "full", &full,

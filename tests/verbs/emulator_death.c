@@ -291,10 +291,7 @@ TEST(an_extended_cq_gives_the_flush_and_then_eio)
 
 TEST(verbs_in_mid_command_return_eio)
 {
-	pid_t emulator = emulator_pid();
-
-	assert_ok(kill(emulator, SIGSTOP));
-	WAIT_UNTIL(process_is_stopped(emulator));
+	process_stop(emulator_pid());
 
 	struct call *sent = begin_to_wait(alloc_pd, a), *queued = begin_to_wait(alloc_pd, b);
 	end_emulator(SIGKILL);

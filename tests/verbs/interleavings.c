@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 
 #include "fixture/fixture.h"
 #include "softhca/util.h"
@@ -54,25 +53,23 @@ static void *work_on_alone(void *sides)
 	_exit(memcmp(pair[0]->buffer, pair[1]->buffer, 100) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-TEST(memory_stays_reachable_after_the_main_thread_has_ended)
+static void end_main_thread(struct side *unused, int socket)
 {
 	static struct side *pair[2];
 	pthread_t thread;
-	int status;
 
-	pid_t pid = fork();
-	if (!pid) {
-		setenv("CMOCKA_TEST_ABORT", "1", 1);
-		pair[0] = side_open(0);
-		pair[1] = side_open(0);
-		connect_sides(pair[0], pair[1], IBV_QPT_RC);
-		memset(pair[0]->buffer, 7, 100);
-		main_thread = pthread_self();
-		pthread_create(&thread, NULL, work_on_alone, pair);
-		pthread_exit(NULL);
-	}
-	assert_int_equal(waitpid(pid, &status, 0), pid);
-	assert_int_equal(status, 0);
+	pair[0] = side_open(FIRST_DEVICE);
+	pair[1] = side_open(FIRST_DEVICE);
+	connect_sides(pair[0], pair[1], IBV_QPT_RC);
+	memset(pair[0]->buffer, 7, 100);
+	main_thread = pthread_self();
+	assert_ok(pthread_create(&thread, NULL, work_on_alone, pair));
+	pthread_exit(NULL);
+}
+
+TEST(memory_stays_reachable_after_the_main_thread_has_ended)
+{
+	child_expect_success(child_start(end_main_thread, NULL));
 }
 
 TEST(a_command_does_not_wait_for_gigabytes_that_were_posted_before_it)

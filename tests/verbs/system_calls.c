@@ -56,8 +56,7 @@ TEST(emulator_that_was_woken_is_not_woken_again)
 	connect_sides(a, b, IBV_QPT_RC);
 	emulator = emulator_pid();
 	try_own(&emulator, resume);
-	assert_ok(kill(emulator, SIGSTOP));
-	WAIT_UNTIL(process_is_stopped(emulator));
+	process_stop(emulator);
 	post(a, IBV_WR_RDMA_WRITE, 8);
 	child_expect_success(child_start(post_to_a_woken_emulator, a));
 	release(&emulator);

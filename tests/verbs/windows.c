@@ -19,9 +19,7 @@ static void bind_type_1(struct side *b, struct ibv_mw *mw, uint64_t length_bytes
 
 static void bind_type_2(struct side *b, struct ibv_mw *mw, enum ibv_wc_status status)
 {
-	prepare(b, IBV_WR_BIND_MW, 0)->bind_mw.mw = mw;
-	b->request.bind_mw.rkey = ibv_inc_rkey(mw->rkey);
-	b->request.bind_mw.bind_info = writable_range(b, WINDOW_BYTES);
+	prepare_bind(b, mw, WINDOW_BYTES, IBV_ACCESS_REMOTE_WRITE);
 	submit_and_expect(b, status);
 	mw->rkey = b->request.bind_mw.rkey;
 }
