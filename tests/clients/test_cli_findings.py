@@ -5,7 +5,7 @@ import json
 import re
 
 from harness import TestCase
-from harness.case import BUILD, SOURCE
+from harness.case import SOURCE
 
 PROGRAMS = SOURCE / "tests/findings"
 EXPECTATION = re.compile(r"^expect (finding|note|hang) ([a-z-]+): (.*)$", re.M)
@@ -26,11 +26,7 @@ class Checked(TestCase):
         return next(text for text in chapters if text.startswith(title)).split(":")[1].split()
 
     def install(self, program, name=None):
-        path = self.folder / (name or program)
-        if not path.exists():
-            self.write(path.name, (BUILD / f"tests/findings/findings_{program}").read_bytes(),
-                       0o755)
-        return path
+        return self.built(f"findings/findings_{program}", name or program)
 
     def start(self, program, case, options="", name=None, **more):
         path = self.folder / f"report{len(self.processes)}.json"
@@ -170,7 +166,7 @@ class Options(Checked):
         self.assertIn(report.pop("softhca"), self.host.run("softhca --version").out)
         self.assertIn("The key is unknown", report["findings"][0].pop("message"))
         self.assertEqual(report, {
-            "version": 1, "command": [str(self.folder / "keys"), "unknown_lkey"], "check": "warn",
+            "version": 1, "command": [str(self.install("keys")), "unknown_lkey"], "check": "warn",
             "exit_status": 0, "left_out": [],
             "findings": [{"code": "bad-lkey", "severity": "error", "allowed": False,
                           "pid": int(pid), "program": "keys", "qp": int(qpn, 16)}]})

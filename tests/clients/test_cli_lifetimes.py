@@ -1,6 +1,5 @@
 """An emulator lives as long as it is needed, whatever becomes of the command that started it."""
 
-import os
 import signal
 
 from harness import TestCase, wait_until
@@ -17,9 +16,7 @@ class Lifetimes(TestCase):
         wait_until(lambda: not any(self.runtime.iterdir()), "the folders to go")
 
     def test_a_private_emulator_that_is_killed_leaves_no_folder(self):
-        run = self.host.emulator("--isolated").start(["sh", "-c", "echo $$; exec cat"])
-        [emulator] = set(living_children(run.wait_for_output("\n").pid)) - {int(run.out)}
-        os.kill(emulator, signal.SIGKILL)
+        run = self.host.emulator("--isolated").kill_under_a_run()
         run.wait_for_output("the emulator has ended").finish()
         self.assertEqual(list(self.runtime.iterdir()), [])
 

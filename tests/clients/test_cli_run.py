@@ -1,10 +1,8 @@
 """To its caller, `softhca run` behaves as the program would, and it leaves nothing behind."""
 
-import fcntl
 import os
 import signal
 import subprocess
-import termios
 
 from harness import TestCase, wait_until
 from harness.case import install
@@ -80,11 +78,8 @@ class Signals(RunTestCase):
             process.finish(status=9)
 
     def test_control_c_ends_the_program_but_not_an_emulator_that_others_use(self):
-        keyboard, terminal = os.openpty()
-        self.addCleanup(os.close, keyboard)
-        self.addCleanup(os.close, terminal)
-        first = self.shell("echo ready; exec cat", stdin=terminal,
-                           preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+        keyboard, on_terminal = self.terminal()
+        first = self.shell("echo ready; exec cat", **on_terminal)
         first.wait_for_output("ready")
         second = self.shell("echo ready; read line; ls /sys/class/infiniband")
         second.wait_for_output("ready")

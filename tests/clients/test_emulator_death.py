@@ -1,10 +1,6 @@
 """Stock programs end when their emulator is killed, and `run` says what happened."""
 
-import os
-import signal
-
 from harness import TestCase, wait_until
-from harness.process import living_children
 from launch import cm
 from launch.pair import was_refused
 
@@ -71,10 +67,7 @@ class EmulatorDeath(TestCase):
         self.kill_in_mid_traffic(side, wait_until(connect, "the server to listen"), server)
 
     def test_run_names_the_signal_and_says_nothing_false_of_calls_to_fail(self):
-        run = self.host.emulator("--isolated --fail-call ibv_alloc_pd:1") \
-            .start(["sh", "-c", "echo $$; exec cat"]).wait_for_output("\n")
-        [emulator] = set(living_children(run.pid)) - {int(run.out)}
-        os.kill(emulator, signal.SIGKILL)
+        run = self.host.emulator("--isolated --fail-call ibv_alloc_pd:1").kill_under_a_run()
         run.wait_for_output("the emulator was ended by signal 9").finish()
         self.assertEqual(run.err.count(NOTICE), 1)
         self.assertNotIn("failed nothing", run.err)

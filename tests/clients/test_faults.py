@@ -1,23 +1,17 @@
 """Seeds, captures, injected events and sweeps, seen from outside the program."""
 
-import os
 import re
-import shutil
 import signal
-import subprocess
 
 from harness import TestCase
 from harness.capture import dissect
-from harness.case import BUILD, SOURCE
 
-EXAMPLE = SOURCE / "examples/ci"
 EVERYTHING = list(range(1, 101))
 
 
 class FaultTestCase(TestCase):
     def program(self, name):
-        """A copy of one from tests/faults, where the user who runs it can reach it."""
-        return self.write(name, (BUILD / f"tests/faults/faults_{name}").read_bytes(), 0o755)
+        return self.built(f"faults/faults_{name}", name)
 
     def survivors(self, *options):
         """The numbers of the datagrams that arrive, and the finished run."""
@@ -101,26 +95,3 @@ class Sweep(FaultTestCase):
         sweep.wait_for_output("ibv_create_cq:1").send_signal(signal.SIGINT)
         sweep.finish(128 + signal.SIGINT)
         self.assertNotRegex(sweep.out, "hung|in turn")
-
-
-class Guide(TestCase):
-    def test_its_ctest_example_passes(self):
-        for name in "CMakeLists.txt", "loopback.c":
-            self.write(f"example/{name}", (EXAMPLE / name).read_bytes())
-        self.host.run("cmake -S example -B build -G Ninja")
-        self.host.run("cmake --build build")
-        self.assertIn("0 tests failed out of 4",
-                      self.host.run("ctest --test-dir build --output-on-failure").out)
-
-    def test_it_quotes_the_example_as_it_is(self):
-        guide = (SOURCE / "docs/ci.md").read_text()
-        blocks = re.findall(r"(?ms)^```(?:cmake|yaml)\n(.*?)```", guide)
-        for block, name in zip(blocks, ["CMakeLists.txt", "workflow.yml"], strict=True):
-            self.assertIn(block, (EXAMPLE / name).read_text())
-
-    def test_its_workflow_passes_actionlint(self):
-        if not shutil.which("actionlint"):
-            self.skipTest("actionlint is not on PATH, and Debian has no package of it")
-        lint = subprocess.run(["actionlint", EXAMPLE / "workflow.yml"], text=True,
-                              capture_output=True)
-        self.assertEqual(lint.returncode, os.EX_OK, lint.stdout + lint.stderr)

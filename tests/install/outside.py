@@ -26,11 +26,6 @@ class OutsideTestCase(TestCase):
         super().setUp()
         self.environment["PATH"] = SYSTEM_PATH
 
-    def need(self, *programs):
-        for program in programs:
-            if not shutil.which(program):
-                self.skipTest(f"{program} is not installed")
-
     def tool(self, *command, status=0, **env):
         """Runs a build tool as the caller, who can read the checkout. Returns its output."""
         # Under a git hook, git's variables would name the checkout.

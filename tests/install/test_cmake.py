@@ -9,7 +9,7 @@ from outside import OutsideTestCase
 
 class FetchContent(OutsideTestCase):
     def test_a_project_runs_its_tests_on_it_and_neither_has_the_others_flags(self):
-        self.need("git")
+        self.need("git", for_caller=True)
         source = self.copy_of_the_checkout().rename(self.folder / "softhca.git")
         git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@localhost"]
         for step in "init -b main", "add --all", "commit -m all":

@@ -47,7 +47,7 @@ class Archives(OutsideTestCase):
         self.assertTrue((prefix / "share/man/man1/softhca.1").exists())
 
     def test_the_deb_works_and_needs_what_it_was_built_for(self):
-        self.need("dpkg-shlibdeps", "dpkg-checkbuilddeps", "file")
+        self.need("dpkg-shlibdeps", "dpkg-checkbuilddeps", "file", for_caller=True)
         if not cached("SOFTHCA_IBVERBS_LIBDIR").startswith("/usr/lib"):
             self.skipTest("this build's libibverbs is not from a Debian package")
         archive = self.pack("DEB", "softhca_*.deb")

@@ -9,14 +9,12 @@ import argparse
 import collections
 import itertools
 import random
-import shutil
 import sys
 import time
 import unittest
 
 import usage
 from harness import TestCase, wait_until
-from harness.case import BUILD
 from pair import Pair
 
 FEWEST_SHIFTS = 8
@@ -47,7 +45,7 @@ class Soak(TestCase):
 
     def setUp(self):
         super().setUp()
-        self.program = shutil.copy(BUILD / "tests/soak/soak_partner", self.folder)
+        self.program = self.built("soak/soak_partner")
         self.sides = self.two_emulators()
         self.servers = [self.host.serve(side.options) for side in self.sides]
 

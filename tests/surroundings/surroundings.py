@@ -1,10 +1,9 @@
-"""What these tests share: tools, programs from the build, and a container made of namespaces."""
+"""What these tests share: programs compiled on the spot, and a container made of namespaces."""
 
 import os
-import shutil
 
 from harness import TestCase
-from harness.case import BUILD, SOURCE, installation
+from harness.case import SOURCE, installation
 from harness.process import words
 
 IS_ROOT = os.geteuid() == 0
@@ -17,17 +16,6 @@ class SurroundingsTestCase(TestCase):
     def setUp(self):
         super().setUp()
         self.probe = installation() / "lib/softhca/softhca-probe"
-
-    def need(self, tool):
-        if not shutil.which(tool, path=self.environment["PATH"]):
-            self.skipTest(f"{tool} is not installed")
-
-    def built(self, name):
-        """A copy of a file in the build's tests/, where the programs' user can reach it."""
-        path = BUILD / "tests" / name
-        if not path.exists():
-            self.skipTest(f"{name} was not built")
-        return self.write(f"built/{path.name}", path.read_bytes(), 0o755)
 
     def compiled(self, name, source, *flags):
         for file in SOURCE / source, *(SOURCE / source).parent.glob("*.h"):

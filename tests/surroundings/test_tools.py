@@ -1,16 +1,15 @@
 """gdb, strace and valgrind, inside and outside `softhca run`, and other preloaded libraries."""
 
-import fcntl
 import os
-import termios
 
-from harness.case import SOURCE
+from harness.case import BUILD, SOURCE
 from launch import cm
 from surroundings import BYSTANDER, WITHOUT_PROCESS_VM, SurroundingsTestCase
 
 INTACT = "bytes intact"
 GDB = "gdb -nx -q -iex 'set debuginfod enabled off' -iex 'set breakpoint pending on'"
 VALGRIND = "valgrind -q --vgdb=no --error-exitcode=99"
+MEMCHECK = "surroundings/surroundings_memcheck"
 CM_LESSON = next(SOURCE.glob("docs/lessons/*rdma-cm*.c"))
 
 
@@ -43,7 +42,9 @@ class Valgrind(ToolTestCase):
         self.need("valgrind")
 
     def test_what_the_device_writes_is_defined(self):
-        self.host.run("softhca run --", VALGRIND, self.built("surroundings/surroundings_memcheck"))
+        if not (BUILD / "tests" / MEMCHECK).exists():
+            self.skipTest("the build found no valgrind/memcheck.h")
+        self.host.run("softhca run --", VALGRIND, self.built(MEMCHECK))
 
     def test_programs_are_clean_and_leak_nothing(self):
         for program in self.programs():
@@ -99,11 +100,8 @@ class Gdb(ToolTestCase):
 
     def interrupted_server(self, command):
         """An rping server on a terminal, where Control-C is pressed once it listens."""
-        keyboard, terminal = os.openpty()
-        self.addCleanup(os.close, keyboard)
-        self.addCleanup(os.close, terminal)
-        gdb = self.host.start(command, "rping -s -a 127.0.0.1 -C 3 -V", stdin=terminal,
-                              preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+        keyboard, on_terminal = self.terminal()
+        gdb = self.host.start(command, "rping -s -a 127.0.0.1 -C 3 -V", **on_terminal)
         gdb.wait_for(lambda: "LISTEN" in self.host.run("softhca status", status=None).out.upper(),
                      "the server to listen")
         os.write(keyboard, b"\x03")

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import select
-import shutil
 import subprocess
 
 from .process import PATIENCE_S, wait_until
@@ -18,8 +17,7 @@ class Browser:
     """Shows one file. It runs in the test's network namespace, where nothing can be reached."""
 
     def __init__(self, test, path):
-        if not shutil.which("chromium"):
-            test.skipTest("chromium is not installed")
+        test.need("chromium", for_caller=True)
         test.need_own_network()
         profile = test.folder / "browser"
         command = ["chromium", *FLAGS, f"--user-data-dir={profile}"]

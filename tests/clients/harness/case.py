@@ -2,12 +2,14 @@
 
 import atexit
 import contextlib
+import fcntl
 import functools
 import os
 import random
 import shutil
 import signal
 import tempfile
+import termios
 import unittest
 from pathlib import Path
 
@@ -112,6 +114,27 @@ class TestCase(unittest.TestCase):
         give_to_user(path.parent)
         give_to_user(path)
         return path
+
+    def built(self, path, name=None):
+        """A copy of a file in the build's tests/, where the user who runs programs can reach it."""
+        copy = f"built/{name or Path(path).name}"
+        if not (self.folder / copy).exists():
+            self.write(copy, (BUILD / "tests" / path).read_bytes(), 0o755)
+        return self.folder / copy
+
+    def terminal(self):
+        """A keyboard's descriptor, and the options that give a process its terminal."""
+        keyboard, terminal = os.openpty()
+        self.addCleanup(os.close, keyboard)
+        self.addCleanup(os.close, terminal)
+        return keyboard, dict(stdin=terminal,
+                              preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+
+    def need(self, *programs, for_caller=False):
+        """Skips unless they are on the PATH of `host`, or on the one that this test was given."""
+        for program in programs:
+            if not shutil.which(program, path=None if for_caller else self.environment["PATH"]):
+                self.skipTest(f"{program} is not installed")
 
     def need_own_network(self):
         if network.why_no_namespaces():

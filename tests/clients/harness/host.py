@@ -2,10 +2,11 @@
 
 import contextlib
 import os
+import signal
 import socket
 from pathlib import Path
 
-from .process import Process, wait_until, words
+from .process import Process, living_children, wait_until, words
 
 TCP_LISTEN = "0A"
 UNIX_CONNECTING = "02"
@@ -91,6 +92,13 @@ class Emulator:
         if not self.holder:
             self.holder = self.start("sh -c 'echo attached; exec cat'").wait_for_output("attached")
         return self
+
+    def kill_under_a_run(self):
+        """Starts a run and kills its emulator, which must be private. Returns the run."""
+        run = self.start(["sh", "-c", "echo $$; exec cat"]).wait_for_output("\n")
+        [emulator] = set(living_children(run.pid)) - {int(run.out)}
+        os.kill(emulator, signal.SIGKILL)
+        return run
 
     def folder(self):
         """Two emulators are the same one if they have the same folder."""
