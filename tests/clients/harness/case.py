@@ -13,9 +13,9 @@ import termios
 import unittest
 from pathlib import Path
 
-from . import network
+from . import mounts, network
 from .host import Host
-from .process import give_to_user, living_children, stop_ignoring_signals, wait_until
+from .process import adopt_orphans, give_to_user, living_children, stop_ignoring_signals, wait_until
 
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = SOURCE / os.environ.get("BUILD", "build")
@@ -50,7 +50,7 @@ class TestCase(unittest.TestCase):
     """`host` runs commands in `folder`, with softhca on PATH and its emulators in `runtime`."""
 
     def setUp(self):
-        network.adopt_orphans()
+        adopt_orphans()
         stop_ignoring_signals()
         self.folder = make_folder()
         self.addCleanup(shutil.rmtree, self.folder)
@@ -144,10 +144,10 @@ class TestCase(unittest.TestCase):
         """Mounts a tmpfs with these options over a folder, for the rest of the test."""
         self.need_own_network()
         try:
-            network.mount_tmpfs(folder, limits)
+            mounts.mount_tmpfs(folder, limits)
         except PermissionError as error:
             self.skipTest(str(error))
-        self.addCleanup(network.unmount, folder)
+        self.addCleanup(mounts.unmount, folder)
         give_to_user(folder)
 
     def two_hosts(self):

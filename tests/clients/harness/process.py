@@ -10,9 +10,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from .libc import prctl
+
 # Only a test that fails waits this long.
 PATIENCE_S = 60
 NOBODY = 65534
+PR_SET_CHILD_SUBREAPER = 36
 AS_ORDINARY_USER = dict(user=NOBODY, group=NOBODY, extra_groups=[]) if os.geteuid() == 0 else {}
 # A code and a sentence, and then the explanation, indented.
 FINDING = re.compile(r"softhca: ([a-z]+(?:-[a-z]+)*): .*\.\n  \S")
@@ -59,6 +62,11 @@ def living_children(parent):
     statuses = ((int(pid), process_status(pid)) for pid in os.listdir("/proc") if pid.isdigit())
     return [pid for pid, status in statuses
             if status.get("PPid") == str(parent) and not status["State"].startswith("Z")]
+
+
+def adopt_orphans():
+    """An emulator that outlives its run then becomes this process's child, and can be found."""
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
 
 
 def stop_ignoring_signals():
