@@ -111,16 +111,30 @@ static bool complain_of_silence(const struct attachment *attachment)
 			printable(attachment->folder.path).text);
 }
 
-/* An emulator that is stopped still has its socket. */
-static int call_patiently(int connection, const struct softhca_command *command,
-			  struct softhca_reply *reply)
+void attachment_set_patience(const struct attachment *attachment, uint64_t patience_ns)
 {
-	struct timeval patience = { .tv_sec = EMULATOR_PATIENCE_NS / NS_PER_S }, for_ever = { 0 };
+	struct timeval patience = { .tv_sec = (time_t)(patience_ns / NS_PER_S) };
 
-	setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	int error = softhca_call(connection, command, -1, reply, NULL);
-	setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &for_ever, sizeof(for_ever));
-	return error == EIO && !has_hung_up(connection) ? ETIMEDOUT : error;
+	setsockopt(attachment->connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+}
+
+/* An emulator that is stopped still has its socket. A late reply must not pass for the next one. */
+static int explain_loss(struct attachment *attachment)
+{
+	if (!has_hung_up(attachment->connection)) {
+		complain_of_silence(attachment);
+		shutdown(attachment->connection, SHUT_RDWR);
+		attachment->is_silent = true;
+	}
+	return attachment->is_silent ? ETIMEDOUT : EIO;
+}
+
+int attachment_call(struct attachment *attachment, const struct softhca_command *command,
+		    struct softhca_reply *reply, int *fd_in)
+{
+	int error = softhca_call(attachment->connection, command, -1, reply, fd_in);
+
+	return error == EIO && !reply->error ? explain_loss(attachment) : error;
 }
 
 static enum attempt introduce(const struct options *options, struct attachment *attachment,
@@ -132,7 +146,8 @@ static enum attempt introduce(const struct options *options, struct attachment *
 	command.attach = options->run;
 	command.attach.build = SOFTHCA_BUILD;
 	command.attach.shell_pid = (uint32_t)shell;
-	int error = call_patiently(attachment->connection, &command, &reply);
+	attachment_set_patience(attachment, EMULATOR_PATIENCE_NS);
+	int error = attachment_call(attachment, &command, &reply, NULL);
 	if (!error) {
 		attachment->run = reply.run;
 		return ATTACHED;
@@ -140,13 +155,11 @@ static enum attempt introduce(const struct options *options, struct attachment *
 	close(attachment->connection);
 	if (error == EIO)
 		return TRY_AGAIN; /* it was just leaving */
-	if (error == ETIMEDOUT)
-		complain_of_silence(attachment);
-	else if (error == EPROTO)
+	if (error == EPROTO)
 		say("the emulator in %s is from another build; unset " SOFTHCA_ENV_FOLDER
 		    ", or use that build",
 		    printable(attachment->folder.path).text);
-	else
+	else if (error != ETIMEDOUT)
 		say("cannot attach to the emulator: %s", strerror(error));
 	return FAILED;
 }
@@ -237,23 +250,23 @@ int attachment_next_finding(struct attachment *attachment, bool program_has_ende
 
 	command.program_has_ended = program_has_ended;
 	if (softhca_send(attachment->connection, &command, sizeof(command), -1))
-		return EIO;
+		return explain_loss(attachment);
 	do {
 		if (softhca_receive_message(attachment->connection, &message, &fd))
-			return EIO;
+			return explain_loss(attachment);
 		if (message.kind == SOFTHCA_MESSAGE_FINDING)
 			*finding = message.finding;
 	} while (message.kind != SOFTHCA_MESSAGE_REPLY);
 	return (int)message.reply.error;
 }
 
-bool attachment_count_calls(const struct attachment *attachment, uint32_t index,
+bool attachment_count_calls(struct attachment *attachment, uint32_t index,
 			    struct softhca_failing_call *calls)
 {
 	struct softhca_command command = softhca_command_for(SOFTHCA_REPORT_CALLS, index);
 	struct softhca_reply reply;
 
-	if (softhca_call(attachment->connection, &command, -1, &reply, NULL))
+	if (attachment_call(attachment, &command, &reply, NULL))
 		return false;
 	*calls = reply.calls;
 	return true;
@@ -275,8 +288,10 @@ void attachment_close(struct attachment *attachment)
 
 	struct pollfd end = { attachment->spawned ? open_pidfd((uint32_t)attachment->spawned) : -1,
 			      POLLIN, 0 };
-	if (softhca_call(attachment->connection, &command, -1, &reply, NULL) ||
-	    reply.emulator_leaves) {
+	int error = attachment_call(attachment, &command, &reply, NULL);
+	if (error ? !attachment->is_silent : reply.emulator_leaves) {
+		/* It may have large records to finish. */
+		attachment_set_patience(attachment, 0);
 		while (!softhca_receive_message(attachment->connection, &message, &fd))
 			;
 		if (end.fd >= 0)

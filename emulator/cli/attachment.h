@@ -14,14 +14,15 @@
  */
 #define SPAWNED_FD 3
 
-/* How long an emulator may take to start, to answer a newcomer, or to leave. */
+/* How long an emulator may take to start, to answer, or to leave. */
 #define EMULATOR_PATIENCE_NS (30 * NS_PER_S)
 
 struct attachment {
 	struct folder folder;
 	int connection;
 	uint64_t run;
-	pid_t spawned; /* the emulator, if this command started it */
+	pid_t spawned;	/* the emulator, if this command started it */
+	bool is_silent; /* it has not answered in time, and was given up */
 };
 
 /* If `shell` is not 0, the emulator stays for as long as that process. Says what went wrong. */
@@ -29,12 +30,19 @@ bool attachment_open(const struct options *options, pid_t shell, struct attachme
 /* The same for a command that has no use for an emulator of its own. */
 bool attachment_join(const struct options *options, struct attachment *attachment);
 
-/* Returns ENOENT if none waits, and EIO if the emulator has gone. */
+/* How long each answer may take from now on, in whole seconds. 0 is for ever. */
+void attachment_set_patience(const struct attachment *attachment, uint64_t patience_ns);
+
+/* EIO if the emulator has gone. ETIMEDOUT if it doesn't answer, which has then been said. */
+int attachment_call(struct attachment *attachment, const struct softhca_command *command,
+		    struct softhca_reply *reply, int *fd_in);
+
+/* Returns ENOENT if none waits, and otherwise fails as attachment_call() does. */
 int attachment_next_finding(struct attachment *attachment, bool program_has_ended,
 			    struct softhca_finding *finding);
 
 /* Walks the calls that the run has made, from index 0 until false. `nth` is how many of each. */
-bool attachment_count_calls(const struct attachment *attachment, uint32_t index,
+bool attachment_count_calls(struct attachment *attachment, uint32_t index,
 			    struct softhca_failing_call *calls);
 
 /* Shows what the emulator still has to say, and waits for it if it leaves now. */

@@ -43,7 +43,7 @@ static bool inject_event(const struct options *options)
 	if (!find_incident(options, &command.inject) || !attachment_join(options, &attachment))
 		return false;
 
-	int error = softhca_call(attachment.connection, &command, -1, &reply, NULL);
+	int error = attachment_call(&attachment, &command, &reply, NULL);
 	attachment_close(&attachment);
 	if (error == ENODEV)
 		return COMPLAIN("inject: there is no device %s; ibv_devices lists them",
@@ -72,17 +72,17 @@ static bool parse_faults(const struct options *options, struct fault_list *list)
 	return true;
 }
 
-static int send_fault(const struct attachment *attachment, uint32_t count_after,
+static int send_fault(struct attachment *attachment, uint32_t count_after,
 		      const struct fault *fault, struct softhca_reply *reply)
 {
 	struct softhca_command command = softhca_command_for(SOFTHCA_INJECT_FAULT, count_after);
 
 	memcpy(command.room, fault, sizeof(*fault));
-	return softhca_call(attachment->connection, &command, -1, reply, NULL);
+	return attachment_call(attachment, &command, reply, NULL);
 }
 
 /* Faults are sent one by one, so all are checked first: a refusal must leave the old ones. */
-static bool replace_faults(const struct attachment *attachment, const struct fault_list *list)
+static bool replace_faults(struct attachment *attachment, const struct fault_list *list)
 {
 	struct options running = { .given = 0 };
 	struct softhca_reply reply;

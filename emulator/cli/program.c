@@ -17,6 +17,9 @@
 #include "observe/text.h"
 #include "softhca/socket.h"
 
+/* It may be the emulator that has made the program hang. */
+#define OVERDUE_PATIENCE_NS (5 * NS_PER_S)
+
 static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
 /* Returns a descriptor that still leads to the real stderr. */
@@ -74,7 +77,7 @@ static void say_how_emulator_ended(int status)
 
 static void lose_emulator(struct program *program)
 {
-	if (!program->lost_emulator)
+	if (!program->lost_emulator && !program->attachment->is_silent)
 		say("the emulator has ended while the program was still running, so its devices "
 		    "are gone: they raise IBV_EVENT_DEVICE_FATAL and flush their work");
 	program->lost_emulator = true;
@@ -88,7 +91,7 @@ static void fetch_findings(struct program *program, bool has_ended)
 	while (!(error = attachment_next_finding(program->attachment, has_ended, &finding)))
 		if (program->on_finding)
 			program->on_finding(program->listener, &finding);
-	if (error == EIO)
+	if (error == EIO || error == ETIMEDOUT)
 		lose_emulator(program);
 }
 
@@ -103,7 +106,7 @@ static void hear_emulator(struct program *program)
 		fetch_findings(program, false);
 }
 
-static void show_what_was_stuck(const struct attachment *attachment)
+static void show_what_was_stuck(struct attachment *attachment)
 {
 	json_t *snapshot = status_fetch(attachment, 0, 0);
 
@@ -117,6 +120,7 @@ static void show_what_was_stuck(const struct attachment *attachment)
 static int end_overdue(struct program *program, pid_t pid)
 {
 	program->timed_out = true;
+	attachment_set_patience(program->attachment, OVERDUE_PATIENCE_NS);
 	fetch_findings(program, false);
 	if (!program->is_silenced)
 		show_what_was_stuck(program->attachment);

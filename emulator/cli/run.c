@@ -9,8 +9,7 @@
 #define EXIT_FINDINGS 3
 
 /* A test that believes it has tried an error path must hear that it hasn't. */
-static void mention_calls_not_failed(const struct options *options,
-				     const struct attachment *attachment)
+static void mention_calls_not_failed(const struct options *options, struct attachment *attachment)
 {
 	for (const struct softhca_failing_call *failing = options->run.failing;
 	     failing < options->run.failing + SOFTHCA_MAX_FAILING_CALLS && failing->nth;

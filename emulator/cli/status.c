@@ -10,7 +10,7 @@
 
 #define WATCH_INTERVAL_S 1
 
-json_t *status_fetch(const struct attachment *attachment, uint32_t pid, uint32_t qpn)
+json_t *status_fetch(struct attachment *attachment, uint32_t pid, uint32_t qpn)
 {
 	struct softhca_command command = softhca_command_for(SOFTHCA_SNAPSHOT, 0);
 	struct softhca_reply reply;
@@ -18,7 +18,7 @@ json_t *status_fetch(const struct attachment *attachment, uint32_t pid, uint32_t
 
 	command.inject.pid = pid;
 	command.inject.qpn = qpn;
-	softhca_call(attachment->connection, &command, -1, &reply, &fd);
+	attachment_call(attachment, &command, &reply, &fd);
 
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	if (!file)

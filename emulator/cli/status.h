@@ -12,7 +12,7 @@ struct status_view {
 };
 
 /* Returns NULL if the emulator doesn't give one. */
-json_t *status_fetch(const struct attachment *attachment, uint32_t pid, uint32_t qpn);
+json_t *status_fetch(struct attachment *attachment, uint32_t pid, uint32_t qpn);
 /* In lines of at most 80 columns. */
 void status_print(const struct status_view *view, const json_t *snapshot);
 /* On a terminal, unless NO_COLOR forbids it. */

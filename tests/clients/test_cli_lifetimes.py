@@ -1,5 +1,6 @@
 """An emulator lives as long as it is needed, whatever becomes of the command that started it."""
 
+import os
 import signal
 
 from harness import TestCase, wait_until
@@ -14,6 +15,17 @@ class Lifetimes(TestCase):
     def test_a_timeout_lets_an_inner_runs_emulator_clean_up(self):
         self.host.emulator("--timeout 1").run("softhca run --isolated -- sleep 600", status=124)
         wait_until(lambda: not any(self.runtime.iterdir()), "the folders to go")
+
+    def test_a_timeout_ends_the_run_though_its_emulator_is_stopped(self):
+        server = self.host.serve("--fabric stuck")
+        script = f"kill -STOP {server.pid}; exec sleep 600"
+        try:
+            run = self.host.emulator("--fabric stuck --timeout 3").run(["sh", "-c", script],
+                                                                       status=124)
+        finally:
+            os.kill(server.pid, signal.SIGCONT)
+        self.assertEqual(run.err.count("doesn't answer"), 1)
+        self.assertNotIn("has ended", run.err)
 
     def test_a_private_emulator_that_is_killed_leaves_no_folder(self):
         run = self.host.emulator("--isolated").kill_under_a_run()
