@@ -16,7 +16,6 @@
 #include "softhca/version.h"
 
 #define EXIT_SOFTHCA_FAILED 125
-#define RNR_TIMER_82_MS 26
 
 typedef void client(struct side *unused, int socket);
 
@@ -168,18 +167,9 @@ static void start_steered(const char *const *options)
 	there = scarcity_of(emulator);
 }
 
-/* libev allocates when the emulator first sleeps with a timer set, which any client may cause. */
 static void outwait_a_timer(struct side *unused, int socket)
 {
-	struct side *side = side_open(FIRST_DEVICE);
-	struct counter naks = counter_watch(side, "hw_counters/rnr_nak_retry_err");
-
-	side->attributes.min_rnr_timer = RNR_TIMER_82_MS;
-	connect_sides(side, side, IBV_QPT_RC);
-	post(side, IBV_WR_SEND, 8);
-	WAIT_UNTIL(counter_rise(&naks));
-	post_receive(side, 8);
-	expect(side, IBV_WC_SUCCESS);
+	make_emulator_sleep_on_a_timer();
 }
 
 struct remains {

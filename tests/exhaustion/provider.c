@@ -8,6 +8,7 @@
 #include "fixture/seccomp.h"
 #include "scarcity.h"
 #include "scenario.h"
+#include "softhca/thread.h"
 
 static pid_t emulator;
 static struct scarcity *here, *there;
@@ -50,6 +51,7 @@ static int fail_each_allocation(scenario *play)
 	int32_t nth = 0, refused = 0;
 
 	/* The libraries keep some things from their first use on. */
+	make_emulator_sleep_on_a_timer();
 	play(&untroubled);
 	play(&untroubled);
 	emulator_settle();
@@ -112,7 +114,7 @@ static void rdma_cm_calls_give_the_errno_leak_nothing_and_work_when_repeated(voi
 	assert_ok(rdma_bind_addr(anchor, (struct sockaddr *)&loopback));
 	/* libc keeps a block with each stack that it has cached. */
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
-		assert_ok(pthread_create(&threads[i], NULL, do_nothing, NULL));
+		assert_ok(softhca_thread_start(&threads[i], do_nothing, NULL));
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 		assert_ok(pthread_join(threads[i], NULL));
 	fail_each_allocation(rdma_cm_scenario);
