@@ -6,6 +6,7 @@
 #include <rdma/rdma_user_cm.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "preload.h"
@@ -64,6 +65,13 @@ int rdma_cm_open_channel(int writing_end)
 	return call(&command, writing_end, &reply);
 }
 
+/* A channel whose emulator has gone polls ready for ever, and programs log each failure. */
+static int fail_slowly(void)
+{
+	nanosleep(&(struct timespec){ .tv_nsec = 100 * NS_PER_MS }, NULL);
+	return EIO;
+}
+
 /* The read blocks, or is interrupted or cancelled, just as the kernel's wait would be. */
 static int await_event(int fd, const struct softhca_command *command, struct softhca_reply *reply)
 {
@@ -74,7 +82,7 @@ static int await_event(int fd, const struct softhca_command *command, struct sof
 		ssize_t taken = read(fd, &token, sizeof(token));
 
 		if (taken <= 0)
-			return taken ? errno : EIO;
+			return taken ? errno : fail_slowly();
 		error = call(command, -1, reply);
 	} while (error == EAGAIN); /* The event was withdrawn, or another thread has it. */
 	return error;

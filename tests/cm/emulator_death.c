@@ -22,7 +22,11 @@ static void wait_for_an_event_ends_and_ids_can_still_be_destroyed(void **state)
 	assert_fails(rdma_get_cm_event(listener->channel, &event), EIO);
 	assert_ok(pthread_join(killer, NULL));
 	wait_readable(listener->channel->fd);
+
+	/* A program that logs each failure and tries again must not fill a disk. */
+	uint64_t began_ns = now_ns();
 	assert_fails(rdma_get_cm_event(listener->channel, &event), EIO);
+	assert_true(now_ns() - began_ns >= 100 * NS_PER_MS);
 	assert_fails(rdma_listen(listener, 0), EIO);
 	assert_refused(rdma_create_event_channel(), EIO);
 	assert_ok(release_since(0));
