@@ -10,6 +10,8 @@
 #include "softhca/environment.h"
 #include "softhca/version.h"
 
+/* The loader and libibverbs split their lists, and the loader expands $LIB. Neither has quoting. */
+#define UNLISTABLE " :;$"
 #define PRELOAD_FILE "libsofthca-preload.so"
 /* libibverbs adds "-rdmavNN.so" to it. */
 #define PROVIDER_STEM "libsofthca"
@@ -45,18 +47,17 @@ bool environment_find_libraries(char folder[PATH_MAX])
 	return true;
 }
 
-/* The loader and libibverbs split their lists at spaces and colons, with no way to quote them. */
 static bool link_if_unlistable(const char *emulator_folder, char libraries[PATH_MAX])
 {
 	char link[PATH_MAX];
 
-	if (!strpbrk(libraries, " :;"))
+	if (!strpbrk(libraries, UNLISTABLE))
 		return true;
 	snprintf(link, sizeof(link), "%s/lib", emulator_folder);
-	if (strpbrk(link, " :;") || (symlink(libraries, link) && access(link, X_OK)))
-		return COMPLAIN(
-			"%s can't be preloaded from; move softhca to a path with no space or colon",
-			printable(libraries).text);
+	if (strpbrk(link, UNLISTABLE) || (symlink(libraries, link) && access(link, X_OK)))
+		return COMPLAIN("%s can't be preloaded from; move softhca to a path with no space, "
+				"colon or $",
+				printable(libraries).text);
 	memcpy(libraries, link, sizeof(link));
 	return true;
 }

@@ -49,6 +49,14 @@ static uint64_t key_of(const struct settings *settings)
 	return mix(key, &settings->shape, sizeof(settings->shape));
 }
 
+static bool is_usable_base(const char *path)
+{
+	struct stat status;
+
+	return path && path[0] == '/' && !stat(path, &status) && S_ISDIR(status.st_mode) &&
+	       !access(path, W_OK | X_OK);
+}
+
 bool folder_locate(const struct settings *settings, struct folder *folder)
 {
 	/* Making and removing the sysfs tree takes several times as long on a disk as in memory. */
@@ -59,7 +67,7 @@ bool folder_locate(const struct settings *settings, struct folder *folder)
 
 	folder->fd = -1;
 	for (size_t i = 0; i < ARRAY_SIZE(bases); i++) {
-		if (!bases[i] || bases[i][0] != '/' || access(bases[i], W_OK | X_OK))
+		if (!is_usable_base(bases[i]))
 			continue;
 		if (snprintf(folder->path, sizeof(folder->path), "%s/" NAME_PREFIX "%0*llx",
 			     bases[i], user, KEY_DIGITS, key) < (int)sizeof(folder->path))

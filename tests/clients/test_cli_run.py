@@ -62,10 +62,11 @@ class Transparency(RunTestCase):
             "LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"}).finish().out
         self.assertRegex(preloads, r"^libm\.so\.6:/.*/libsofthca-preload\.so\n")
 
-    def test_it_works_from_a_path_with_a_space_and_a_colon(self):
-        moved = install(self.folder / "my tools:1")
-        process = self.host.run(moved / "bin/softhca", "run -- ls /sys/class/infiniband")
-        self.assertEqual((process.out, process.err), ("softhca0\n", ""))
+    def test_it_works_from_a_path_that_the_loader_would_split_or_expand(self):
+        for name in "my tools:1", "$LIB":
+            moved = install(self.folder / name)
+            process = self.host.run(moved / "bin/softhca", "run -- ls /sys/class/infiniband")
+            self.assertEqual((process.out, process.err), ("softhca0\n", ""))
 
 
 class Signals(RunTestCase):
@@ -121,6 +122,10 @@ class Lifetime(RunTestCase):
         self.assertEqual(self.shell("stat -c %a $SOFTHCA_EMULATOR").finish().out, "700\n")
 
     def test_the_folder_is_in_tmpdir_if_there_is_no_runtime_folder(self):
-        process = self.shell("dirname $SOFTHCA_EMULATOR",
-                             env={"XDG_RUNTIME_DIR": "/nonexistent", "TMPDIR": str(self.runtime)})
-        self.assertEqual(process.finish().out, f"{self.runtime}\n")
+        program = self.folder / "program"
+        program.touch()
+        program.chmod(0o777)
+        for unusable in "/nonexistent", str(program):
+            process = self.shell("dirname $SOFTHCA_EMULATOR",
+                                 env={"XDG_RUNTIME_DIR": unusable, "TMPDIR": str(self.runtime)})
+            self.assertEqual(process.finish().out, f"{self.runtime}\n")
