@@ -7,6 +7,7 @@ endif()
 
 add_library(exhaustion_shim_code OBJECT shim.c)
 target_link_libraries(exhaustion_shim_code PUBLIC softhca_flags ${CMAKE_DL_LIBS})
+target_include_directories(exhaustion_shim_code SYSTEM PRIVATE ${SOFTHCA_EV_INCLUDE_DIR})
 target_compile_options(exhaustion_shim_code PRIVATE -U_FORTIFY_SOURCE -fno-lto)
 set_target_properties(exhaustion_shim_code PROPERTIES POSITION_INDEPENDENT_CODE ON)
 add_library(exhaustion_shim MODULE)

@@ -167,11 +167,6 @@ static void start_steered(const char *const *options)
 	there = scarcity_of(emulator);
 }
 
-static void outwait_a_timer(struct side *unused, int socket)
-{
-	make_emulator_sleep_on_a_timer();
-}
-
 struct remains {
 	struct holdings when_idle;
 	int64_t heap_blocks_at_exit;
@@ -184,13 +179,13 @@ static struct remains play_and_fail(client *play, const char *const *options)
 
 	start_steered(options);
 	run_client(play);
-	if (!nth)
-		run_client(outwait_a_timer);
 	there->countdown = 0;
 	remains.has_failed = there->error;
 	emulator_settle();
 	remains.when_idle = holdings_of(emulator, there);
+	assert_true(there->loop_blocks > 0);
 	expect_clean_end(EXIT_SUCCESS);
+	assert_int_equal(there->loop_blocks, 0);
 	remains.heap_blocks_at_exit = there->heap_blocks;
 	return remains;
 }
@@ -206,8 +201,9 @@ static void fail_each_allocation(client *play, const char *const *options)
 		remains = play_and_fail(play, options);
 		assert_int_equal(remains.when_idle.fds, usual.when_idle.fds);
 		assert_int_equal(remains.when_idle.mapped_bytes, usual.when_idle.mapped_bytes);
-		assert_true(play == play_rdma_cm ||
-			    remains.when_idle.heap_blocks <= usual.when_idle.heap_blocks);
+		if (play != play_rdma_cm)
+			assert_int_equal(remains.when_idle.heap_blocks,
+					 usual.when_idle.heap_blocks);
 		assert_int_equal(remains.heap_blocks_at_exit, usual.heap_blocks_at_exit);
 	} while (remains.has_failed);
 	report_count();

@@ -51,7 +51,6 @@ static int fail_each_allocation(scenario *play)
 	int32_t nth = 0, refused = 0;
 
 	/* The libraries keep some things from their first use on. */
-	make_emulator_sleep_on_a_timer();
 	play(&untroubled);
 	play(&untroubled);
 	emulator_settle();

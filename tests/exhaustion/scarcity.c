@@ -7,7 +7,6 @@
 #include "fixture/fixture.h"
 
 #define MAX_SHIM_FD 64
-#define RNR_TIMER_82_MS 26
 
 struct scarcity *scarcity_of(pid_t pid)
 {
@@ -49,19 +48,4 @@ void expect_holdings(pid_t pid, const struct scarcity *scarcity, struct holdings
 	WAIT_UNTIL(holdings_of(pid, scarcity).fds == expected.fds);
 	WAIT_UNTIL(scarcity->mapped_bytes == expected.mapped_bytes);
 	WAIT_UNTIL(scarcity->heap_blocks == expected.heap_blocks);
-}
-
-void make_emulator_sleep_on_a_timer(void)
-{
-	size_t before = owned_count();
-	struct side *side = side_open(FIRST_DEVICE);
-	struct counter naks = counter_watch(side, "hw_counters/rnr_nak_retry_err");
-
-	side->attributes.min_rnr_timer = RNR_TIMER_82_MS;
-	connect_sides(side, side, IBV_QPT_RC);
-	post(side, IBV_WR_SEND, 8);
-	WAIT_UNTIL(counter_rise(&naks));
-	post_receive(side, 8);
-	expect(side, IBV_WC_SUCCESS);
-	assert_ok(release_since(before));
 }

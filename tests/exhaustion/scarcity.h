@@ -27,6 +27,8 @@ struct scarcity {
 
 	_Atomic int64_t heap_blocks;
 	_Atomic int64_t mapped_bytes;
+	/* Counted apart, since libev keeps more of them once a timer has chanced to run. */
+	_Atomic int64_t loop_blocks;
 };
 
 struct holdings {
@@ -42,7 +44,3 @@ void scarcity_fail(struct scarcity *scarcity, int32_t nth);
 struct holdings holdings_of(pid_t pid, const struct scarcity *scarcity);
 /* Waits until the process holds just that. */
 void expect_holdings(pid_t pid, const struct scarcity *scarcity, struct holdings expected);
-
-/* libev allocates for good when the emulator first does that, which any client may chance to cause.
- */
-void make_emulator_sleep_on_a_timer(void);

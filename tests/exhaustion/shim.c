@@ -1,6 +1,7 @@
 /* Stands before libc's allocating calls: see scarcity.h. A forked child is left alone. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <ev.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -33,6 +34,8 @@ void libc_free(void *block) __asm__("__libc_free");
 static struct scarcity unshared;
 static struct scarcity *scarcity = &unshared;
 static bool announces;
+static void *(*loop_allocator)(void *block, long size);
+static _Thread_local bool is_for_loop __attribute__((tls_model("initial-exec")));
 
 static void stop_sharing(void)
 {
@@ -68,9 +71,28 @@ static bool fails(const char *call, const void *caller, int error)
 	return true;
 }
 
+static void *allocate_for_loop(void *block, long size)
+{
+	is_for_loop = true;
+	block = loop_allocator(block, size);
+	is_for_loop = false;
+	return block;
+}
+
+void ev_set_allocator(void *(*allocator)(void *block, long size))
+{
+	loop_allocator = allocator;
+	NEXT(ev_set_allocator)(allocate_for_loop);
+}
+
+static void count_blocks(int change)
+{
+	*(is_for_loop ? &scarcity->loop_blocks : &scarcity->heap_blocks) += change;
+}
+
 static void *counted(void *block)
 {
-	scarcity->heap_blocks += block != NULL;
+	count_blocks(block != NULL);
 	return block;
 }
 
@@ -78,7 +100,7 @@ static void *resized(void *block, size_t size)
 {
 	if (!block)
 		return counted(libc_malloc(size));
-	scarcity->heap_blocks -= !size;
+	count_blocks(size ? 0 : -1);
 	return libc_realloc(block, size);
 }
 
@@ -161,7 +183,7 @@ int posix_memalign(void **block, size_t alignment, size_t size)
 
 void free(void *block)
 {
-	scarcity->heap_blocks -= block != NULL;
+	count_blocks(block ? -1 : 0);
 	libc_free(block);
 }
 
