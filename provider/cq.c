@@ -94,12 +94,18 @@ static bool has_habit(const struct cq *cq, enum softhca_habit habit)
 	return cq->verbs.channel && (cq->context->habits & habit);
 }
 
+static bool is_empty(const struct cq *cq)
+{
+	return atomic_load_explicit(&cq->ring.header->tail, memory_order_relaxed) ==
+	       atomic_load_explicit(&cq->ring.header->head, memory_order_acquire);
+}
+
 static bool take_written(struct cq *cq, struct softhca_cqe *cqe)
 {
 	struct softhca_ring_header *header = cq->ring.header;
 	uint32_t tail = atomic_load_explicit(&header->tail, memory_order_relaxed);
 
-	if (tail == atomic_load_explicit(&header->head, memory_order_acquire))
+	if (is_empty(cq))
 		return false;
 	*cqe = *(struct softhca_cqe *)softhca_ring_slot(&cq->ring, tail);
 	atomic_store_explicit(&header->tail, tail + 1, memory_order_release);
@@ -117,14 +123,27 @@ bool cq_take(struct cq *cq, struct softhca_cqe *cqe)
 	return take_written(cq, cqe);
 }
 
+/*
+ * The adapter is a process too, and may be waiting for this very CPU. The yield comes before the
+ * poll's answer is taken, because it can last milliseconds. Programs trust "empty" to be fresh:
+ * one that reads a disconnection next gives up on the requests that have not completed.
+ */
+void cq_begin_poll(struct cq *cq)
+{
+	pthread_mutex_lock(&cq->lock);
+	if (!is_empty(cq) || context_is_dead(cq->context))
+		return;
+	pthread_mutex_unlock(&cq->lock);
+	watcher_resume(cq->context);
+	sched_yield();
+	pthread_mutex_lock(&cq->lock);
+}
+
 int cq_end_empty_poll(struct cq *cq)
 {
 	bool is_in_vain = context_is_dead(cq->context) && fatal_polls_in_vain(cq);
 
 	pthread_mutex_unlock(&cq->lock);
-	watcher_resume(cq->context);
-	/* The adapter is a process too, and may be waiting for this very CPU. */
-	sched_yield();
 	return result_of(is_in_vain ? EIO : 0);
 }
 
@@ -134,7 +153,7 @@ int cq_poll(struct ibv_cq *verbs, int wanted, struct ibv_wc *completions)
 	struct softhca_cqe cqe;
 	int count = 0;
 
-	pthread_mutex_lock(&cq->lock);
+	cq_begin_poll(cq);
 	while (count < wanted && cq_take(cq, &cqe))
 		completions[count++] = (struct ibv_wc){
 			.wr_id = cqe.wr_id,

@@ -50,6 +50,8 @@ int cq_poll(struct ibv_cq *verbs, int wanted, struct ibv_wc *completions);
 int cq_arm(struct ibv_cq *verbs, int solicited_only);
 
 void cq_shuffle_delay_arming(struct cq *cq);
+/* Takes the lock. If there is nothing to poll, it lets other threads run first. */
+void cq_begin_poll(struct cq *cq);
 
 /* The rest are for a caller that holds the lock. */
 bool cq_shuffle_hides_next(struct cq *cq);

@@ -33,7 +33,7 @@ static int start_poll(struct ibv_cq_ex *extended, struct ibv_poll_cq_attr *attri
 {
 	if (attributes->comp_mask)
 		return EINVAL;
-	pthread_mutex_lock(&from_extended(extended)->lock);
+	cq_begin_poll(from_extended(extended));
 	if (!next_poll(extended))
 		return 0;
 

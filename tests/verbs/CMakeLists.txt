@@ -30,7 +30,7 @@ function(add_verbs_test name)
 endfunction()
 
 foreach(name rc rc_errors rc_retries posting qp_states cq async_events buffers mr windows uc ud srq xrc
-             system_calls extended scale ping_pong interleavings)
+             system_calls fresh_polls extended scale ping_pong interleavings)
   add_verbs_test(${name})
 endforeach()
 add_verbs_test(device WIRES auto)
