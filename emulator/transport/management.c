@@ -109,8 +109,10 @@ static enum cause deliver(struct device *device, const struct packet *packet)
 
 void management_receive(struct device *device, const struct packet *packet)
 {
-	enum cause dropped = deliver(device, packet);
+	/* A program that reads a connection's event must find the completions that came before. */
+	transport_settle(device->hca);
 
+	enum cause dropped = deliver(device, packet);
 	if (dropped)
 		OBSERVE(device->hca, OBSERVED_DROP, .device = device, .packet = packet,
 			.cause = dropped);

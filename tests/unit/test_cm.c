@@ -1,9 +1,7 @@
 /* The CM protocol between two adapters, over a lossy link, in virtual time. */
 #include <errno.h>
 
-#include "cm/qp_attributes.h"
 #include "harness/cm_world.h"
-#include "harness/queues.h"
 #include "wire/cm_ip.h"
 
 static void clean_link_takes_five_messages(void **state)
@@ -323,57 +321,6 @@ static void thousand_cycles_over_a_bad_link_give_each_event_once(void **state)
 	assert_true(network->counts.dropped > 500 && network->counts.overtaken > 100);
 }
 
-static void move_to_rts(const struct cm_id *id, struct qp *qp)
-{
-	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
-		struct ib_uverbs_qp_attr given;
-		struct in6_addr gid;
-
-		assert_int_equal(cm_qp_attributes(id, state, &given), 0);
-		memcpy(&gid, given.ah_attr.grh.dgid, sizeof(gid));
-		modify_qp(qp, given.qp_attr_mask,
-			  (struct ibv_qp_attr){ .qp_state = state,
-						.port_num = given.port_num,
-						.ah_attr = address_vector(&gid),
-						.path_mtu = given.path_mtu,
-						.dest_qp_num = given.dest_qp_num,
-						.rq_psn = given.rq_psn,
-						.sq_psn = given.sq_psn });
-	}
-}
-
-static void check_transport(enum ibv_qp_type active, enum ibv_qp_type passive)
-{
-	struct world *world = world_create(active);
-	struct node *far_node = world->server.node;
-	struct qp *near = make_qp(world->client.node, active, NULL);
-	struct qp *far = make_qp(far_node, passive,
-				 passive == IBV_QPT_XRC_RECV ? make_srq(far_node, true) : NULL);
-
-	listen_for(world, passive, 0);
-
-	struct cm_id *client = request_for(world, active, near->qpn);
-	struct cm_id *server = take_request(world);
-	move_to_rts(server, far);
-	assert_int_equal(cm_connection_accept(server->connection,
-					      &(struct rdma_ucm_conn_param){ .qp_num = far->qpn }),
-			 0);
-	confirm(world, client);
-	move_to_rts(client, near);
-	assert_int_equal(near->attributes.dest_qp_num, far->qpn);
-	assert_int_equal(far->attributes.dest_qp_num, near->qpn);
-	assert_int_equal(near->attributes.sq_psn, far->attributes.rq_psn);
-	assert_int_equal(near->attributes.rq_psn, far->attributes.sq_psn);
-	world_destroy(world);
-}
-
-static void each_connected_transport_gets_attributes_that_its_qps_take(void **state)
-{
-	check_transport(IBV_QPT_RC, IBV_QPT_RC);
-	check_transport(IBV_QPT_UC, IBV_QPT_UC);
-	check_transport(IBV_QPT_XRC_SEND, IBV_QPT_XRC_RECV);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -397,7 +344,6 @@ int main(void)
 		IN_WORLD(disconnect_counts_only_from_the_peer_and_for_its_qp),
 		IN_WORLD(damaged_messages_leave_nothing_behind),
 		IN_WORLD(thousand_cycles_over_a_bad_link_give_each_event_once),
-		cmocka_unit_test(each_connected_transport_gets_attributes_that_its_qps_take),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

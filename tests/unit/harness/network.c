@@ -86,7 +86,7 @@ void network_send(struct network *network, const struct packet *packet)
 	}
 }
 
-static void give_turns(struct network *network, struct node *node)
+void network_give_turns(struct network *network, struct node *node)
 {
 	const struct burst *burst;
 
@@ -150,7 +150,7 @@ static uint64_t next_event_ns(const struct network *network)
 bool network_step(struct network *network, uint64_t limit_ns)
 {
 	for (int i = 0; i < NETWORK_NODES; i++)
-		give_turns(network, network->nodes[i]);
+		network_give_turns(network, network->nodes[i]);
 
 	uint64_t next_ns = next_event_ns(network);
 	network->now_ns = MIN(next_ns, limit_ns);

@@ -41,6 +41,8 @@ void network_destroy(struct network *network);
 
 /* Puts a packet on the link, as if a node had sent it. */
 void network_send(struct network *network, const struct packet *packet);
+/* Puts on the link what the node has to send now. */
+void network_give_turns(struct network *network, struct node *node);
 
 /*
  * Gives each waiting QP a turn, moves the clock to the next event, delivers what is due and fires
