@@ -37,13 +37,17 @@ static void note_reception(struct engine *engine)
 	pacing_note_work(&engine->pacing, ACTIVITY_RECEIVED | (has_deferred ? ACTIVITY_SENT : 0));
 }
 
-/* Or anything else that may end a QP, such as a program's death. */
+/*
+ * Or anything else that may end a QP or a connection, such as a program's death. The ACKs that are
+ * owed leave first: a card would have sent them before the program saw the message.
+ */
 static void run_commands(struct engine *engine)
 {
 	struct emulator *emulator = engine->emulator;
 
 	emulator->hca->transport->deferrals.allowed = false;
-	if (deferrals_release(emulator->hca))
+	deferrals_release(emulator->hca);
+	if (transport_is_busy(emulator->hca))
 		fabric_run_round(&emulator->fabric);
 	ev_invoke_pending(emulator->loop);
 	emulator->hca->transport->deferrals.allowed = true;

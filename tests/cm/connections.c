@@ -13,18 +13,6 @@ static void assert_private_data(const struct event *event, const uint8_t *sent, 
 	assert_zero(event->private_data + sent_bytes, whole_bytes - sent_bytes);
 }
 
-/* What a program does for a QP that librdmacm doesn't know of. */
-static void move_by_hand(struct rdma_cm_id *id, struct side *side)
-{
-	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
-		struct ibv_qp_attr attributes = { .qp_state = state };
-		int mask;
-
-		assert_ok(rdma_init_qp_attr(id, &attributes, &mask));
-		assert_ok(ibv_modify_qp(side->qp, &attributes, mask));
-	}
-}
-
 static void check_data_flows(struct side *client, struct side *server)
 {
 	fill_pattern(client->buffer, 10000);

@@ -150,6 +150,17 @@ struct side *side_of(const struct rdma_cm_id *id)
 	return id->context;
 }
 
+void move_by_hand(struct rdma_cm_id *id, struct side *side)
+{
+	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
+		struct ibv_qp_attr attributes = { .qp_state = state };
+		int mask;
+
+		assert_ok(rdma_init_qp_attr(id, &attributes, &mask));
+		assert_ok(ibv_modify_qp(side->qp, &attributes, mask));
+	}
+}
+
 struct pair establish(struct rdma_cm_id *listener, struct rdma_cm_id *client)
 {
 	give_qp(client);

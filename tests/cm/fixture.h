@@ -62,6 +62,8 @@ struct rdma_cm_id *take_request(struct rdma_cm_id *listener, struct event *event
 struct side *give_qp(struct rdma_cm_id *id);
 /* The side that give_qp() made. */
 struct side *side_of(const struct rdma_cm_id *id);
+/* What a program does for a QP that librdmacm doesn't know of. */
+void move_by_hand(struct rdma_cm_id *id, struct side *side);
 /* Gives QPs to a client that has resolved its route and to its server, and connects them. */
 struct pair establish(struct rdma_cm_id *listener, struct rdma_cm_id *client);
 struct pair connect_pair(void);
