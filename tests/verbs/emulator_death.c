@@ -42,49 +42,6 @@ static void expect_drained(const struct side *side)
 	assert_int_equal(ibv_poll_cq(side->cq, 1, &completion), 0);
 }
 
-struct call {
-	pthread_t thread;
-	int (*body)(struct side *side);
-	struct side *side;
-	_Atomic pid_t tid;
-	int result;
-	_Atomic bool has_returned;
-};
-
-static void *make_call(void *argument)
-{
-	struct call *call = argument;
-
-	call->tid = gettid();
-	call->result = call->body(call->side);
-	call->has_returned = true;
-	return NULL;
-}
-
-static struct call *begin(int (*body)(struct side *side), struct side *side)
-{
-	struct call *call = own_memory(sizeof(*call));
-
-	*call = (struct call){ .body = body, .side = side };
-	assert_ok(pthread_create(&call->thread, NULL, make_call, call));
-	return call;
-}
-
-static struct call *begin_to_wait(int (*body)(struct side *side), struct side *side)
-{
-	struct call *call = begin(body, side);
-
-	WAIT_UNTIL(call->tid && process_state(call->tid) == 'S');
-	return call;
-}
-
-static int finish(struct call *call)
-{
-	WAIT_UNTIL(call->has_returned);
-	assert_ok(pthread_join(call->thread, NULL));
-	return call->result;
-}
-
 static int get_async_event(struct side *side)
 {
 	struct ibv_async_event event;
@@ -108,13 +65,13 @@ static int alloc_pd(struct side *side)
 TEST(every_context_gets_device_fatal_and_then_eio)
 {
 	const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };
-	struct call *waiter = begin_to_wait(get_async_event, a);
+	struct call *waiter = call_begin_to_wait(get_async_event, a);
 
 	assert_ok(ibv_attach_mcast(use_qp(a, IBV_QPT_UD), &group, 0));
 	end_emulator(SIGKILL);
 
 	uint64_t killed_ns = now_ns();
-	assert_int_equal(finish(waiter), IBV_EVENT_DEVICE_FATAL);
+	assert_int_equal(call_finish(waiter), IBV_EVENT_DEVICE_FATAL);
 	print_message("the event came after %.0f ms\n", (double)(now_ns() - killed_ns) / NS_PER_MS);
 	expect_fatal(b);
 	assert_refused(ibv_alloc_pd(a->context), EIO);
@@ -221,9 +178,9 @@ TEST(a_thread_that_waits_for_a_completion_event_gets_one_for_the_flush)
 	assert_ok(ibv_req_notify_cq(b->cq, 0));
 	assert_ok(epoll_ctl(epoll, EPOLL_CTL_ADD, b->channel->fd, &event));
 
-	struct call *waiter = begin_to_wait(get_cq_event, a);
+	struct call *waiter = call_begin_to_wait(get_cq_event, a);
 	end_emulator(SIGKILL);
-	assert_ok(finish(waiter));
+	assert_ok(call_finish(waiter));
 	expect_flushed(a, 1, 1);
 	assert_int_equal(epoll_wait(epoll, &event, 1, PATIENCE_MS), 1);
 	expect_wake_up(b);
@@ -237,13 +194,13 @@ TEST(waits_that_nothing_could_end_fail)
 
 	assert_ok(ibv_req_notify_cq(a->cq, 0));
 	for (int i = 0; i < WAITERS; i++) {
-		for_completion[i] = begin_to_wait(get_cq_event, a);
-		for_async[i] = begin_to_wait(get_async_event, a);
+		for_completion[i] = call_begin_to_wait(get_cq_event, a);
+		for_async[i] = call_begin_to_wait(get_async_event, a);
 	}
 	end_emulator(SIGKILL);
 	for (int i = 0; i < WAITERS; i++) {
-		assert_int_equal(finish(for_completion[i]), -1);
-		events += finish(for_async[i]) != -1;
+		assert_int_equal(call_finish(for_completion[i]), -1);
+		events += call_finish(for_async[i]) != -1;
 	}
 	assert_int_equal(events, 1);
 }
@@ -293,10 +250,11 @@ TEST(verbs_in_mid_command_return_eio)
 {
 	process_stop(emulator_pid());
 
-	struct call *sent = begin_to_wait(alloc_pd, a), *queued = begin_to_wait(alloc_pd, b);
+	struct call *sent = call_begin_to_wait(alloc_pd, a),
+		    *queued = call_begin_to_wait(alloc_pd, b);
 	end_emulator(SIGKILL);
-	assert_int_equal(finish(sent), EIO);
-	assert_int_equal(finish(queued), EIO);
+	assert_int_equal(call_finish(sent), EIO);
+	assert_int_equal(call_finish(queued), EIO);
 }
 
 /* Each QP with an SRQ raises an event as it goes to ERR. */
@@ -487,11 +445,11 @@ TEST(in_mid_stream_each_request_of_each_thread_completes_once_and_in_order)
 		}
 		completions = 0;
 		for (int i = 0; i < STREAMS; i++)
-			calls[i] = begin(stream, sides[i]);
+			calls[i] = call_begin(stream, sides[i]);
 		WAIT_UNTIL(completions > 100 << round);
 		emulator_end(SIGKILL);
 		for (int i = 0; i < STREAMS; i++)
-			assert_ok(finish(calls[i]));
+			assert_ok(call_finish(calls[i]));
 		emulator_serve(NULL);
 	}
 }
