@@ -3,6 +3,9 @@
  *
  * librdmacm's destroy waits until the program has acknowledged as many events as it is told were
  * reported. So an event counts only once it has been taken, and those that wait can be withdrawn.
+ *
+ * In Linux, reading an event is one step. Here a thread first claims one, and then asks for it. A
+ * claimed event is not withdrawn, or a thread that has polled the channel would block after all.
  */
 #pragma once
 
@@ -29,7 +32,7 @@ enum cm_event_type {
 };
 
 struct cm_event {
-	struct cm_id *id;
+	struct cm_id *id;		   /* NULL once it counts as reported */
 	struct cm_id *new_id;		   /* of a connection request, whose `id` is the listener */
 	struct cm_membership *membership;  /* of a multicast event */
 	struct rdma_ucm_event_resp report; /* the channel fills in `uid` and `id` */
@@ -40,6 +43,8 @@ struct cm_channel {
 	struct cm *cm;
 	/* Tells the owner that `event_count` has changed. */
 	void (*changed)(struct cm_channel *channel);
+	/* Takes back the offer of `count` events, and returns how many were claimed. Or NULL. */
+	uint32_t (*recall)(struct cm_channel *channel, uint32_t count);
 	TAILQ_HEAD(, cm_event) events;
 	uint32_t event_count;
 	/* For when there is no memory, since a program waits for a lost event for ever. Or NULL. */

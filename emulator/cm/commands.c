@@ -103,6 +103,7 @@ static int create_id(struct command *command)
 
 static int destroy_id(struct command *command)
 {
+	cm_channel_withdraw(command->id, NULL);
 	command->result.events_reported = command->id->events_reported;
 	cm_id_destroy(command->id);
 	return 0;
@@ -244,6 +245,7 @@ static int leave_mcast(struct command *command)
 		return ENOENT;
 	if (membership->id->channel != channel)
 		return EINVAL;
+	cm_channel_withdraw(membership->id, membership);
 	command->result.events_reported = membership->events_reported;
 	cm_membership_leave(membership);
 	return 0;
@@ -251,8 +253,8 @@ static int leave_mcast(struct command *command)
 
 static int migrate_id(struct command *command)
 {
-	command->result.events_reported = command->id->events_reported;
 	cm_channel_adopt(command->caller->channel, command->id);
+	command->result.events_reported = command->id->events_reported;
 	return 0;
 }
 

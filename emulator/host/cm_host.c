@@ -32,6 +32,22 @@ struct host_channel {
 	LIST_ENTRY(host_channel) link;
 };
 
+/* A token that is missing from the pipe has been read by a thread that will ask for its event. */
+static uint32_t recall_tokens(struct cm_channel *core, uint32_t count)
+{
+	int fd = container_of(core, struct host_channel, core)->watcher.fd;
+	uint32_t wanted = MIN(count, MAX_TOKENS);
+	char tokens[MAX_TOKENS];
+	int reading_end;
+
+	if (fd < 0 || softhca_pipe_reopen(fd, O_RDONLY | O_NONBLOCK, &reading_end))
+		return 0;
+
+	ssize_t taken = read(reading_end, tokens, wanted);
+	close(reading_end);
+	return wanted - (uint32_t)MAX(taken, 0);
+}
+
 /*
  * Makes the pipe hold a token for each event. A program may have read a token and not yet asked
  * for its event. Then this leaves one too many, until that call comes and brings it here again.
@@ -40,17 +56,15 @@ static void update_tokens(struct cm_channel *core)
 {
 	int fd = container_of(core, struct host_channel, core)->watcher.fd;
 	int wanted = (int)MIN(core->event_count, MAX_TOKENS);
-	char tokens[MAX_TOKENS] = { 0 };
-	int held, reading_end;
+	static const char tokens[MAX_TOKENS];
+	int held;
 
 	if (fd < 0 || ioctl(fd, FIONREAD, &held))
 		return;
-	if (held < wanted) {
+	if (held < wanted)
 		(void)!write(fd, tokens, (size_t)(wanted - held));
-	} else if (held > wanted && !softhca_pipe_reopen(fd, O_RDONLY | O_NONBLOCK, &reading_end)) {
-		(void)!read(reading_end, tokens, (size_t)MIN(held - wanted, MAX_TOKENS));
-		close(reading_end);
-	}
+	else if (held > wanted)
+		recall_tokens(core, (uint32_t)(held - wanted));
 }
 
 static void close_channel(struct host_channel *channel)
@@ -88,6 +102,7 @@ int cm_host_open_channel(struct call *call)
 		return error;
 	}
 	cm_channel_open(&channel->core, host->cm, update_tokens);
+	channel->core.recall = recall_tokens;
 	channel->host = host;
 	channel->inode = status.st_ino;
 	ev_io_init(&channel->watcher, on_last_close, fd, EV_READ);

@@ -3,7 +3,8 @@
  * of the kernel's <rdma/rdma_user_cm.h>, with what their pointers and descriptors stand for.
  *
  * An open rdma_cm node is an event channel. The emulator holds the writing end of its pipe, names
- * it by the pipe's inode, and keeps a byte in it for each event that waits.
+ * it by the pipe's inode, and keeps a byte in it for each event that waits. A thread claims an
+ * event by reading a byte, and then asks for it.
  */
 #pragma once
 
