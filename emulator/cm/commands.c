@@ -101,6 +101,7 @@ static int create_id(struct command *command)
 	return 0;
 }
 
+/* The events go first, here and below, because a claimed one adds to those reported. */
 static int destroy_id(struct command *command)
 {
 	cm_channel_withdraw(command->id, NULL);

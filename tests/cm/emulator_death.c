@@ -1,26 +1,27 @@
 /* One test only, with no open sides: there is no emulator after it. */
-#include <pthread.h>
 #include <signal.h>
 
 #include "fixture.h"
 
-static void *kill_once_main_thread_waits(void *emulator)
+static struct rdma_cm_id *listener;
+
+static int fail_to_get_event(struct side *unused)
 {
-	WAIT_UNTIL(process_state(getpid()) == 'S');
-	kill(*(pid_t *)emulator, SIGKILL);
-	return NULL;
+	struct rdma_cm_event *event;
+
+	return rdma_get_cm_event(listener->channel, &event) == -1 ? errno : 0;
 }
 
 static void wait_for_an_event_ends_and_ids_can_still_be_destroyed(void **state)
 {
-	struct rdma_cm_id *listener = listen_at(RDMA_PS_TCP, "0.0.0.0", 0);
-	pid_t emulator = emulator_pid();
 	struct rdma_cm_event *event;
-	pthread_t killer;
 
-	assert_ok(pthread_create(&killer, NULL, kill_once_main_thread_waits, &emulator));
-	assert_fails(rdma_get_cm_event(listener->channel, &event), EIO);
-	assert_ok(pthread_join(killer, NULL));
+	listener = listen_at(RDMA_PS_TCP, "0.0.0.0", 0);
+
+	pid_t emulator = emulator_pid();
+	struct call *waiter = call_begin_to_wait(fail_to_get_event, NULL);
+	assert_ok(kill(emulator, SIGKILL));
+	assert_int_equal(call_finish(waiter), EIO);
 	wait_readable(listener->channel->fd);
 
 	/* A program that logs each failure and tries again must not fill a disk. */

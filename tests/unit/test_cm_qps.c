@@ -2,7 +2,6 @@
 #include "cm/qp_attributes.h"
 #include "harness/cm_world.h"
 #include "harness/queues.h"
-#include "transport/transport.h"
 
 static void move_to_rts(const struct cm_id *id, struct qp *qp)
 {
