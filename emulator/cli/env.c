@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "host/complain.h"
+#include "host/system.h"
 
 /* The kernel's PF_FORKNOEXEC. */
 #define FORKED_WITHOUT_EXEC 0x40
@@ -28,24 +29,18 @@ static bool shares_output(pid_t pid)
 	       own.st_ino == other.st_ino;
 }
 
-/* The file reads "PID (NAME) STATE PARENT GROUP SESSION TERMINAL FOREGROUND FLAGS ...". */
 static struct ancestor inspect(pid_t pid)
 {
 	struct ancestor ancestor = { 0 };
-	char path[64], line[512];
+	char line[THREAD_STAT_BYTES];
 	long fields[6];
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	FILE *file = fopen(path, "re");
-	if (!file)
-		return ancestor;
-	char *rest = fgets(line, sizeof(line), file) ? strrchr(line, ')') : NULL;
-	fclose(file);
-	if (!rest || strlen(rest) < strlen(") S "))
+	char *rest = read_thread_stat((uint32_t)pid, (uint32_t)pid, line);
+	if (!rest)
 		return ancestor;
 
-	ancestor.is_wrapper = strncmp(rest - 2, "sh", 2) != 0 && shares_output(pid);
-	rest += strlen(") S");
+	ancestor.is_wrapper = strncmp(rest - strlen("sh) "), "sh", 2) != 0 && shares_output(pid);
+	rest += strlen("S");
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		fields[i] = strtol(rest, &rest, 10);
 	ancestor.parent = (pid_t)fields[0];

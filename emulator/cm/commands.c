@@ -22,6 +22,7 @@ union body {
 	struct rdma_ucm_set_option set_option;
 	struct rdma_ucm_notify notify;
 	struct rdma_ucm_join_ip_mcast join_ip_mcast;
+	struct rdma_ucm_migrate_id migrate_id;
 	uint8_t bytes[SOFTHCA_CM_BODY_BYTES];
 };
 
@@ -313,12 +314,42 @@ const char *cm_command_name(uint32_t command)
 	return command < ARRAY_SIZE(commands) ? commands[command].name : NULL;
 }
 
+struct cm_channel *cm_command_channel(const struct cm_caller *caller,
+				      const struct softhca_cm_call *call)
+{
+	return call->command == RDMA_USER_CM_CMD_MIGRATE_ID ? caller->old_channel : caller->channel;
+}
+
+static const struct cm_id *id_to_withdraw(const struct cm *cm, const struct softhca_cm_call *call)
+{
+	const struct cm_membership *membership;
+	union body body;
+
+	memcpy(body.bytes, call->body, sizeof(body.bytes));
+	switch (call->command) {
+	case RDMA_USER_CM_CMD_DESTROY_ID:
+		return id_table_find(&cm->id_handles, body.destroy_id.id);
+	case RDMA_USER_CM_CMD_MIGRATE_ID:
+		return id_table_find(&cm->id_handles, body.migrate_id.id);
+	case RDMA_USER_CM_CMD_LEAVE_MCAST:
+		membership = id_table_find(&cm->membership_handles, body.destroy_id.id);
+		return membership ? membership->id : NULL;
+	default:
+		return NULL;
+	}
+}
+
+bool cm_command_withdraws(const struct cm_channel *channel, const struct softhca_cm_call *call)
+{
+	const struct cm_id *id = id_to_withdraw(channel->cm, call);
+
+	return id && id->channel == channel && id->waiting_events;
+}
+
 static int find_subject(struct command *command, const struct command_info *info)
 {
 	const struct cm_caller *caller = command->caller;
-	const struct cm_channel *holder = command->call->command == RDMA_USER_CM_CMD_MIGRATE_ID ?
-						  caller->old_channel :
-						  caller->channel;
+	const struct cm_channel *holder = cm_command_channel(caller, command->call);
 	uint32_t handle;
 
 	if (info->subject == ON_CHANNEL)
@@ -359,7 +390,7 @@ int cm_command_run(const struct cm_caller *caller, const struct softhca_cm_call 
 		error = info->run(&command);
 	if (error)
 		return error;
-	response->size_bytes = info->result_bytes;
+	response->size_bytes = (uint32_t)info->result_bytes;
 	memcpy(response->bytes, command.result.bytes, info->result_bytes);
 	return 0;
 }

@@ -15,5 +15,11 @@ struct cm_caller {
 /* The librdmacm function that makes the command, or NULL if it isn't served. */
 const char *cm_command_name(uint32_t command);
 
+/* The channel that the command's id is on. Or NULL. */
+struct cm_channel *cm_command_channel(const struct cm_caller *caller,
+				      const struct softhca_cm_call *call);
+/* Whether the command destroys, migrates or takes out of a group an id whose events wait there. */
+bool cm_command_withdraws(const struct cm_channel *channel, const struct softhca_cm_call *call);
+
 int cm_command_run(const struct cm_caller *caller, const struct softhca_cm_call *call,
 		   struct softhca_cm_response *response);

@@ -9,6 +9,7 @@
 #include "host/cm_network.h"
 #include "host/emulator.h"
 #include "host/run.h"
+#include "host/system.h"
 #include "softhca/environment.h"
 #include "softhca/event_pipe.h"
 #include "transport/transport.h"
@@ -23,12 +24,19 @@ struct cm_host {
 	LIST_HEAD(, host_channel) channels;
 };
 
+struct thread {
+	uint32_t pid;
+	uint32_t id;
+};
+
 struct host_channel {
 	struct cm_channel core;
 	struct cm_host *host;
 	/* The pipe's writing end, which shows an error once nobody holds the other. */
 	ev_io watcher;
 	uint64_t inode;
+	/* The last to ask for an event. Its pid is 0 if there is none to wait for. */
+	struct thread reader;
 	LIST_ENTRY(host_channel) link;
 };
 
@@ -121,6 +129,37 @@ static struct cm_channel *find_channel(const struct cm_host *host, uint64_t inod
 	return NULL;
 }
 
+static bool is_awake(struct thread thread)
+{
+	char line[THREAD_STAT_BYTES];
+	const char *state = thread.pid ? read_thread_stat(thread.pid, thread.id, line) : NULL;
+
+	return state && (*state == 'R' || *state == 'D');
+}
+
+/*
+ * A thread that an event has woken from poll() blocks for good if the event is withdrawn before it
+ * claims it. Linux has that race too, but here the thread competes with the emulator for a CPU and
+ * would lose it far more often. So the command gives way.
+ */
+static bool gives_way(const struct cm_caller *caller, const struct softhca_cm_call *request)
+{
+	struct cm_channel *core = cm_command_channel(caller, request);
+	if (!core)
+		return false;
+
+	struct thread *reader = &container_of(core, struct host_channel, core)->reader;
+	if (request->command == RDMA_USER_CM_CMD_GET_EVENT)
+		*reader = (struct thread){ caller->pid, request->thread };
+	if (!cm_command_withdraws(core, request) ||
+	    (reader->pid == caller->pid && reader->id == request->thread))
+		return false;
+	/* It is busy with something else, and must not hold up the next command as well. */
+	if (!request->may_be_deferred)
+		reader->pid = 0;
+	return is_awake(*reader);
+}
+
 int cm_host_call(struct call *call)
 {
 	const struct cm_host *host = call->client->emulator->cm_host;
@@ -135,6 +174,10 @@ int cm_host_call(struct call *call)
 	/* The channel was opened with an earlier emulator of the same name. */
 	if (!caller.channel)
 		return EIO;
+
+	call->reply->cm.is_deferred = gives_way(&caller, request);
+	if (call->reply->cm.is_deferred)
+		return 0;
 
 	int error = run_count_call(host->emulator, request->run, cm_command_name(request->command));
 	if (!error)

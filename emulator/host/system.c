@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -33,6 +35,23 @@ bool has_hung_up(int fd)
 int open_pidfd(uint32_t pid)
 {
 	return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+char *read_thread_stat(uint32_t pid, uint32_t thread, char line[THREAD_STAT_BYTES])
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%u/task/%u/stat", pid, thread);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return NULL;
+
+	ssize_t size_bytes = read(fd, line, THREAD_STAT_BYTES - 1);
+	close(fd);
+	line[MAX(size_bytes, 0)] = '\0';
+
+	char *name_end = strrchr(line, ')');
+	return name_end && strlen(name_end) >= strlen(") S ") ? name_end + strlen(") ") : NULL;
 }
 
 /* A Unix socket polls writable only while three quarters of its buffer are free. */

@@ -10,6 +10,12 @@ uint64_t random_token(void);
 bool has_hung_up(int fd);
 /* A descriptor that polls readable once the process has ended, or -1. */
 int open_pidfd(uint32_t pid);
+#define THREAD_STAT_BYTES 512
+/*
+ * Reads "PID (NAME) STATE PARENT GROUP SESSION TERMINAL FOREGROUND FLAGS ..." from /proc into
+ * `line`, and returns where the state's letter is. Or NULL.
+ */
+char *read_thread_stat(uint32_t pid, uint32_t thread, char line[THREAD_STAT_BYTES]);
 /* Whether a message can be sent on a socket, with room to spare for several more. */
 bool has_room_to_spare(int fd);
 /* Whether an errno value means that memory or descriptors have run out. */

@@ -5,6 +5,8 @@
  * An open rdma_cm node is an event channel. The emulator holds the writing end of its pipe, names
  * it by the pipe's inode, and keeps a byte in it for each event that waits. A thread claims an
  * event by reading a byte, and then asks for it.
+ *
+ * A command may be deferred: nothing has been done, and the program is to make it again.
  */
 #pragma once
 
@@ -18,6 +20,8 @@ struct softhca_cm_call {
 	uint64_t old_channel; /* for MIGRATE_ID */
 	uint64_t run;
 	char program[64];
+	uint32_t thread;
+	uint32_t may_be_deferred;
 	uint32_t command;
 	uint16_t body_bytes;
 	uint16_t response_room_bytes;
@@ -26,6 +30,7 @@ struct softhca_cm_call {
 };
 
 struct softhca_cm_response {
-	uint64_t size_bytes;
+	uint32_t is_deferred;
+	uint32_t size_bytes;
 	uint8_t bytes[SOFTHCA_CM_RESPONSE_BYTES];
 };

@@ -14,6 +14,9 @@
 #include "softhca/event_pipe.h"
 #include "softhca/thread.h"
 
+#define MAX_DEFERRALS 200
+#define DEFERRAL_NS NS_PER_MS
+
 struct errand {
 	const struct softhca_command *command;
 	struct softhca_reply *reply;
@@ -63,6 +66,20 @@ int rdma_cm_open_channel(int writing_end)
 	struct softhca_reply reply;
 
 	return call(&command, writing_end, &reply);
+}
+
+/* The emulator defers a command while another thread may be about to read what it would withdraw.
+ */
+static int call_patiently(struct softhca_command *command, struct softhca_reply *reply)
+{
+	for (int deferrals = 0;; deferrals++) {
+		command->cm.may_be_deferred = deferrals < MAX_DEFERRALS;
+
+		int error = call(command, -1, reply);
+		if (error || !reply->cm.is_deferred)
+			return error;
+		nanosleep(&(struct timespec){ .tv_nsec = DEFERRAL_NS }, NULL);
+	}
 }
 
 /* A channel whose emulator has gone polls ready for ever, and programs log each failure. */
@@ -168,6 +185,7 @@ static int read_request(const void *bytes, size_t size_bytes, struct softhca_cm_
 
 	request->run = preload_run();
 	strncpy(request->program, program_invocation_short_name, sizeof(request->program) - 1);
+	request->thread = (uint32_t)syscall(SYS_gettid);
 	request->command = header.cmd;
 	request->body_bytes = MIN(header.in, sizeof(request->body));
 	request->response_room_bytes = header.out;
@@ -194,7 +212,7 @@ int rdma_cm_run_command(int fd, uint64_t inode, const void *bytes, size_t size_b
 		return error;
 
 	error = request->command == RDMA_USER_CM_CMD_GET_EVENT ? get_event(fd, &command, &reply) :
-								 call(&command, -1, &reply);
+								 call_patiently(&command, &reply);
 	if (error == EIO && succeeds_without_emulator(request)) {
 		reply.cm = (struct softhca_cm_response){ .size_bytes = sizeof(
 								 struct rdma_ucm_destroy_id_resp) };

@@ -8,7 +8,8 @@ endif()
 add_library(cm_fixture STATIC fixture.c)
 target_link_libraries(cm_fixture PUBLIC softhca_verbs_fixture PkgConfig::RDMACM)
 
-foreach(name addresses channels connections cycles datagrams emulator_death order own_address)
+foreach(name addresses channels connections cycles datagrams emulator_death order own_address
+             readers)
   add_executable(cm_${name} ${name}.c)
   target_link_libraries(cm_${name} PRIVATE cm_fixture)
 endforeach()
@@ -35,6 +36,7 @@ add_cm_command(connections.infiniband ${softhca} run --isolated --link infiniban
 add_cm_run(channels auto)
 add_cm_run(emulator_death auto)
 add_cm_run(order auto)
+add_cm_run(readers auto)
 add_cm_command(own_address ${CMAKE_CURRENT_SOURCE_DIR}/at_own_address.sh ${softhca}
                $<TARGET_FILE:cm_own_address>)
 

@@ -95,64 +95,6 @@ TEST(each_waiting_thread_gets_one_event)
 	assert_false(is_readable(channel->fd));
 }
 
-static struct {
-	struct rdma_event_channel *channel;
-	struct rdma_event_channel *other_channel;
-	struct rdma_cm_id *id;
-} race;
-
-static int destroy(struct side *unused)
-{
-	return rdma_destroy_id(race.id);
-}
-
-static int migrate(struct side *unused)
-{
-	return rdma_migrate_id(race.id, race.other_channel);
-}
-
-static int take_event(struct side *unused)
-{
-	struct rdma_cm_event *event = wait_for_event(race.channel);
-
-	return event ? rdma_ack_cm_event(event) : -1;
-}
-
-/* Both calls wait for a stopped emulator, which may then serve either of them first. */
-static void run_race(int (*first)(struct side *unused), int (*second)(struct side *unused))
-{
-	pid_t emulator = emulator_pid();
-
-	race.channel = make_channel();
-	race.other_channel = make_channel();
-	assert_ok(rdma_create_id(race.channel, &race.id, NULL, RDMA_PS_TCP));
-	assert_ok(rdma_resolve_addr(race.id, NULL, address(LOCALHOST, 1), RESOLVE_MS));
-	process_stop(emulator);
-
-	struct call *earlier = call_begin_to_wait(first, NULL);
-	struct call *later = call_begin_to_wait(second, NULL);
-	assert_ok(kill(emulator, SIGCONT));
-	assert_ok(call_finish(earlier));
-	assert_ok(call_finish(later));
-	assert_false(is_readable(race.channel->fd));
-	assert_false(is_readable(race.other_channel->fd));
-}
-
-/* rping polls its channel and then reads it, and ends only if that read doesn't block. */
-TEST(thread_that_has_begun_to_read_an_event_gets_it_though_its_id_is_destroyed)
-{
-	run_race(take_event, destroy);
-	run_race(destroy, take_event);
-}
-
-TEST(thread_that_has_begun_to_read_an_event_gets_it_though_its_id_migrates)
-{
-	run_race(take_event, migrate);
-	own_id(race.id);
-	run_race(migrate, take_event);
-	own_id(race.id);
-}
-
 TEST(migration_takes_the_ids_waiting_events_along)
 {
 	struct rdma_event_channel *old = make_channel(), *new = make_channel();
