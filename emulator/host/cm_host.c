@@ -180,14 +180,19 @@ int cm_host_call(struct call *call)
 		return 0;
 
 	int error = run_count_call(host->emulator, request->run, cm_command_name(request->command));
-	if (!error)
+	if (!error) {
 		error = cm_command_run(&caller, request, &call->reply->cm);
-	if (cm_command_name(request->command) && error != EAGAIN)
+		/* The event was withdrawn, or another thread has it. */
+		call->reply->cm.is_deferred = error == EAGAIN;
+	}
+	if (error)
+		update_tokens(caller.channel);
+	if (call->reply->cm.is_deferred)
+		return 0;
+	if (cm_command_name(request->command))
 		OBSERVE(host->emulator->hca, OBSERVED_VERB,
 			.name = cm_command_name(request->command), .error = error,
 			.process = &(struct process){ .pid = caller.pid });
-	if (error)
-		update_tokens(caller.channel);
 	return error;
 }
 

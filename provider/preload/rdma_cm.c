@@ -101,7 +101,7 @@ static int await_event(int fd, const struct softhca_command *command, struct sof
 		if (taken <= 0)
 			return taken ? errno : fail_slowly();
 		error = call(command, -1, reply);
-	} while (error == EAGAIN); /* The event was withdrawn, or another thread has it. */
+	} while (!error && reply->cm.is_deferred);
 	return error;
 }
 

@@ -47,6 +47,7 @@ if(RDMACM_FOUND)
   # librdmacm makes the first id itself, to see whether AF_IB works.
   add_faults_run(cm failing_calls ONLY failed_*
                  --fail-call rdma_create_id:2=EMFILE,bind_addr=EADDRINUSE,listen=EPERM,connect=EAGAIN)
+  add_faults_run(cm failing_wait ONLY refused_* --fail-call get_cm_event=EAGAIN)
 endif()
 
 # Programs that tests/clients/test_faults*.py sweep.

@@ -50,3 +50,14 @@ TEST(failed_call_can_be_made_again)
 	struct pair pair = establish(listener, client);
 	deliver(side_of(pair.client), side_of(pair.server), 8);
 }
+
+/* What a program sees when another thread has taken the event that it polled for. */
+TEST(refused_event_still_waits)
+{
+	struct rdma_cm_id *id = make_id(RDMA_PS_TCP);
+	struct rdma_cm_event *event;
+
+	assert_ok(rdma_resolve_addr(id, NULL, address(LOCALHOST, SERVICE_PORT), RESOLVE_MS));
+	assert_fails(rdma_get_cm_event(id->channel, &event), EAGAIN);
+	expect_cm(id, RDMA_CM_EVENT_ADDR_RESOLVED);
+}
