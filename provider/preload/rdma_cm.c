@@ -68,8 +68,7 @@ int rdma_cm_open_channel(int writing_end)
 	return call(&command, writing_end, &reply);
 }
 
-/* The emulator defers a command while another thread may be about to read what it would withdraw.
- */
+/* The emulator defers a command that would withdraw what another thread is about to read. */
 static int call_patiently(struct softhca_command *command, struct softhca_reply *reply)
 {
 	for (int deferrals = 0;; deferrals++) {
