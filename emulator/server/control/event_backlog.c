@@ -40,21 +40,40 @@ static struct tally *add_tally(struct event_backlog *backlog, const void *cookie
 	return NULL;
 }
 
-static bool make_room(struct event_backlog *backlog)
+static bool count_as_waiting(struct event_backlog *backlog, const void *cookie)
 {
-	size_t used_bytes = backlog->end_bytes - backlog->front_bytes;
+	struct tally *tally = find_tally(backlog, cookie) ?: add_tally(backlog, cookie);
 
-	if (used_bytes >= MAX_BACKLOG_BYTES)
+	if (tally)
+		tally->waiting++;
+	return tally;
+}
+
+static size_t used_bytes(const struct event_backlog *backlog)
+{
+	return backlog->end_bytes - backlog->front_bytes;
+}
+
+static void move_front(struct event_backlog *backlog, size_t front_bytes)
+{
+	size_t size_bytes = used_bytes(backlog);
+
+	memmove(backlog->records + front_bytes, backlog->records + backlog->front_bytes,
+		size_bytes);
+	backlog->front_bytes = front_bytes;
+	backlog->end_bytes = front_bytes + size_bytes;
+}
+
+static bool make_room(struct event_backlog *backlog, size_t added_bytes)
+{
+	if (used_bytes(backlog) >= MAX_BACKLOG_BYTES)
 		return false;
-	if (backlog->front_bytes > used_bytes) {
-		memmove(backlog->records, backlog->records + backlog->front_bytes, used_bytes);
-		backlog->front_bytes = 0;
-		backlog->end_bytes = used_bytes;
-	}
-	if (backlog->end_bytes < backlog->room_bytes)
+	if (backlog->front_bytes > used_bytes(backlog))
+		move_front(backlog, 0);
+	if (backlog->end_bytes + added_bytes <= backlog->room_bytes)
 		return true;
 
-	size_t room_bytes = MAX(2 * backlog->room_bytes, PIPE_BUF);
+	size_t room_bytes = MAX(2 * (backlog->end_bytes + added_bytes), PIPE_BUF);
 	uint8_t *records = realloc(backlog->records, room_bytes);
 	if (!records)
 		return false;
@@ -65,16 +84,27 @@ static bool make_room(struct event_backlog *backlog)
 
 bool event_backlog_add(struct event_backlog *backlog, const void *record)
 {
-	struct tally *tally = make_room(backlog) ?
-				      find_tally(backlog, record) ?: add_tally(backlog, record) :
-				      NULL;
-	if (!tally)
+	if (!make_room(backlog, backlog->record_bytes) || !count_as_waiting(backlog, record))
 		return false;
-
-	tally->waiting++;
 	memcpy(backlog->records + backlog->end_bytes, record, backlog->record_bytes);
 	backlog->end_bytes += backlog->record_bytes;
 	return true;
+}
+
+size_t event_backlog_put_back(struct event_backlog *backlog, const uint8_t *records,
+			      size_t size_bytes)
+{
+	size_t record_bytes = backlog->record_bytes;
+
+	if (!make_room(backlog, size_bytes))
+		return size_bytes;
+	move_front(backlog, size_bytes);
+	while (size_bytes && count_as_waiting(backlog, records + size_bytes - record_bytes)) {
+		size_bytes -= record_bytes;
+		memcpy(backlog->records + size_bytes, records + size_bytes, record_bytes);
+	}
+	backlog->front_bytes = size_bytes;
+	return size_bytes;
 }
 
 uint32_t event_backlog_withdraw(struct event_backlog *backlog, uint64_t cookie)
@@ -108,7 +138,7 @@ static void remove_front(struct event_backlog *backlog)
 static size_t bytes_to_send(const struct event_backlog *backlog)
 {
 	const uint8_t *front = backlog->records + backlog->front_bytes;
-	size_t most_bytes = MIN(backlog->end_bytes - backlog->front_bytes, PIPE_BUF);
+	size_t most_bytes = MIN(used_bytes(backlog), PIPE_BUF);
 	size_t size_bytes = 0;
 
 	while (size_bytes < most_bytes && !find_tally(backlog, front + size_bytes)->withdrawn)

@@ -23,6 +23,12 @@ static inline bool event_backlog_is_empty(const struct event_backlog *backlog)
 
 /* Returns false if the event is lost, because too many wait or there is no memory. */
 bool event_backlog_add(struct event_backlog *backlog, const void *record);
+/*
+ * Puts events ahead of all that wait. Returns 0, or if there is no room for the first of them, how
+ * many bytes those are.
+ */
+size_t event_backlog_put_back(struct event_backlog *backlog, const uint8_t *records,
+			      size_t size_bytes);
 /* Returns how many there were. */
 uint32_t event_backlog_withdraw(struct event_backlog *backlog, uint64_t cookie);
 /* Writes as many as the pipe takes. */

@@ -11,6 +11,9 @@
 #include "server/control/event_backlog.h"
 #include "softhca/event_pipe.h"
 
+/* With two pages, one can be filled while the program reads the other. */
+#define NARROW_PIPE_BYTES (2 * (size_t)getpagesize())
+
 /* Both formats begin with the cookie. A completion event is nothing more. */
 typedef struct ib_uverbs_async_event_desc event_record;
 
@@ -26,6 +29,7 @@ struct event_pipe {
 	/* Room for all that the pipe holds, because withdrawing must not fail. */
 	uint8_t *unread;
 	size_t capacity_bytes;
+	bool is_narrow;
 };
 
 static int compare_pipes(const void *a, const void *b)
@@ -45,16 +49,33 @@ static size_t count_unread_bytes(int fd)
 	return (size_t)MAX(count, 0);
 }
 
+static void widen(struct event_pipe *pipe)
+{
+	if (pipe->is_narrow)
+		fcntl(pipe->end.fd, F_SETPIPE_SZ, (int)pipe->capacity_bytes);
+	pipe->is_narrow = false;
+}
+
 static void drain_backlog(struct event_pipe *pipe)
 {
 	event_backlog_drain(&pipe->backlog, pipe->end.fd);
-	if (event_backlog_is_empty(&pipe->backlog))
-		ev_io_stop(pipe->loop, &pipe->room_watcher);
+	if (!event_backlog_is_empty(&pipe->backlog))
+		return;
+	ev_io_stop(pipe->loop, &pipe->room_watcher);
+	widen(pipe);
 }
 
 static void on_room(struct ev_loop *loop, ev_io *watcher, int events)
 {
 	drain_backlog(container_of(watcher, struct event_pipe, room_watcher));
+}
+
+static void wait_for_room(struct event_pipe *pipe)
+{
+	if (ev_is_active(&pipe->room_watcher))
+		return;
+	ev_io_set(&pipe->room_watcher, pipe->end.fd, EV_WRITE);
+	ev_io_start(pipe->loop, &pipe->room_watcher);
 }
 
 static bool write_record(struct event_pipe *pipe, const event_record *record)
@@ -75,10 +96,7 @@ static bool post(struct event_sink *sink, uint64_t cookie, enum ibv_event_type t
 		return true;
 	if (!annex_recall(&pipe->end) || !event_backlog_add(&pipe->backlog, &record))
 		return false;
-	if (!ev_is_active(&pipe->room_watcher)) {
-		ev_io_set(&pipe->room_watcher, pipe->end.fd, EV_WRITE);
-		ev_io_start(pipe->loop, &pipe->room_watcher);
-	}
+	wait_for_room(pipe);
 	return true;
 }
 
@@ -117,6 +135,27 @@ static void grow_to_hold(struct event_pipe *pipe, size_t size_bytes)
 	}
 }
 
+/*
+ * Each withdrawal rewrites the pipe, so destroying many objects would cost the square of their
+ * number. A full pipe is therefore made narrow, and the later events wait in the backlog, until
+ * that is empty. That needs the descriptor outside the annex. Returns how many bytes of `unread`
+ * still belong in the pipe.
+ */
+static size_t narrow(struct event_pipe *pipe, size_t size_bytes)
+{
+	const uint8_t *later = pipe->unread + NARROW_PIPE_BYTES;
+
+	if (size_bytes <= NARROW_PIPE_BYTES || pipe->end.room)
+		return size_bytes;
+
+	size_t left_bytes =
+		event_backlog_put_back(&pipe->backlog, later, size_bytes - NARROW_PIPE_BYTES);
+	pipe->is_narrow =
+		!left_bytes && fcntl(pipe->end.fd, F_SETPIPE_SZ, (int)NARROW_PIPE_BYTES) > 0;
+	wait_for_room(pipe);
+	return NARROW_PIPE_BYTES + left_bytes;
+}
+
 /* What came out of the pipe fits into it again. */
 static uint32_t withdraw_from_pipe(struct event_pipe *pipe, int fd, uint64_t cookie)
 {
@@ -128,10 +167,10 @@ static uint32_t withdraw_from_pipe(struct event_pipe *pipe, int fd, uint64_t coo
 	size_t taken_bytes = (size_t)MAX(taken, 0);
 	size_t kept_bytes =
 		softhca_events_leave_out(cookie, pipe->unread, taken_bytes, record_bytes);
-	if (kept_bytes)
-		(void)!write(fd, pipe->unread, kept_bytes);
-	if (!event_backlog_is_empty(&pipe->backlog) &&
-	    kept_bytes + PIPE_BUF <= pipe->capacity_bytes)
+	size_t written_bytes = narrow(pipe, kept_bytes);
+	if (written_bytes)
+		(void)!write(fd, pipe->unread, written_bytes);
+	if (!written_bytes && !event_backlog_is_empty(&pipe->backlog))
 		drain_backlog(pipe);
 	return (uint32_t)((taken_bytes - kept_bytes) / record_bytes);
 }
@@ -155,6 +194,7 @@ static void release(struct event_sink *sink)
 	if (--pipe->references)
 		return;
 	ev_io_stop(pipe->loop, &pipe->room_watcher);
+	widen(pipe);
 	annex_close(&pipe->end);
 	tdelete(pipe, &pipe->pipes->tree, compare_pipes);
 	event_backlog_clear(&pipe->backlog);

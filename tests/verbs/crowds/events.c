@@ -4,8 +4,8 @@
 
 #include "fixture/fixture.h"
 
-/* Three pages of async events, which are 16 bytes each. */
-#define QPS ((size_t)getpagesize() * 3 / 16)
+/* Five pages of async events, which are 16 bytes each. */
+#define QPS ((size_t)getpagesize() * 5 / 16)
 
 static struct ibv_qp *raise_event(struct side *side)
 {
@@ -16,11 +16,11 @@ static struct ibv_qp *raise_event(struct side *side)
 	return side->qp;
 }
 
-TEST(the_others_arrive_in_order_and_a_new_object_keeps_its_own)
+static void destroy_every_third(struct side *a, int pipe_pages)
 {
 	struct ibv_qp **qps = own_memory(QPS * sizeof(struct ibv_qp *));
 
-	assert_true(fcntl(a->context->async_fd, F_SETPIPE_SZ, getpagesize()) > 0);
+	assert_true(fcntl(a->context->async_fd, F_SETPIPE_SZ, pipe_pages * getpagesize()) > 0);
 	for (size_t i = 0; i < QPS; i++)
 		qps[i] = raise_event(a);
 	for (size_t i = QPS; i--;)
@@ -34,4 +34,21 @@ TEST(the_others_arrive_in_order_and_a_new_object_keeps_its_own)
 			expect_event(a, IBV_EVENT_SQ_DRAINED, qps[i]);
 	expect_event(a, IBV_EVENT_SQ_DRAINED, late);
 	expect_no_event(a);
+}
+
+TEST(the_others_arrive_in_order_and_a_new_object_keeps_its_own)
+{
+	destroy_every_third(a, 1);
+}
+
+TEST(events_that_are_taken_out_of_a_full_descriptor_go_ahead_of_those_that_waited)
+{
+	destroy_every_third(a, 4);
+}
+
+TEST(a_descriptor_holds_as_many_events_afterwards_as_before)
+{
+	destroy_every_third(a, 16);
+	catch_up(a);
+	assert_int_equal(fcntl(a->context->async_fd, F_GETPIPE_SZ), 16 * getpagesize());
 }
