@@ -84,6 +84,7 @@ struct checker {
 	uint32_t dead_qpns[REMEMBERED_QPS];
 	uint32_t dead_qp_count;
 	uint32_t creations_since_look[OBJECT_KIND_COUNT];
+	uint64_t last_cq_turn_ns; /* see check/wakeups.c */
 	struct write_log writes;
 };
 

@@ -65,6 +65,7 @@ struct watch {
 	uint64_t cut_psn;
 
 	enum channel_wait wait;
+	bool is_out_of_turn;
 	struct {
 		bool has_armed_cq;
 		uint64_t known_until_ns;

@@ -1,14 +1,15 @@
 /*
  * Threads that sleep on a completion channel while completions wait. A CQ with a channel is looked
- * at four times a second, but only for as long as it holds completions.
+ * at four times a second, but only for as long as it holds completions. Thousands of such CQs take
+ * turns, so that looking costs no more time than with a few.
  *
  * It is an error only if nothing in the program can still poll the CQ. Otherwise it is a warning;
  * or a note if an event did announce the completions, since a worker may have been told.
  */
-#include "hca/random.h"
 #include "observe/check/check.h"
 
 #define LOOK_INTERVAL_NS (STALL_NS / 4)
+#define TURN_NS (100 * NS_PER_US)
 
 /*
  * A CQ that is polled only now and then may well share a channel with one that is waited for. The
@@ -76,6 +77,13 @@ static void report_stuck_thread(struct checker *checker, const struct cq *cq,
 				      " A timeout or another thread may still lead to a poll.");
 }
 
+static uint64_t take_turn(struct checker *checker)
+{
+	checker->last_cq_turn_ns =
+		MAX(checker->last_cq_turn_ns + TURN_NS, checker->world->now_ns + LOOK_INTERVAL_NS);
+	return checker->last_cq_turn_ns;
+}
+
 static void look(struct timer *timer)
 {
 	struct watch *watch = container_of(timer, struct watch, timer);
@@ -102,7 +110,11 @@ static void look(struct timer *timer)
 			return;
 		watch->since_ns = now_ns;
 	}
-	timer_set(&checker->world->timers, timer, now_ns + LOOK_INTERVAL_NS);
+	/* wait_for() starts a survey, whose answer only a look that follows soon can collect. */
+	watch->is_out_of_turn =
+		wait != WAIT_NONE || (code != FINDING_COUNT && !watch->is_out_of_turn);
+	timer_set(&checker->world->timers, timer,
+		  watch->is_out_of_turn ? now_ns + LOOK_INTERVAL_NS : take_turn(checker));
 }
 
 void check_wakeups(struct checker *checker, const struct observation *observation)
@@ -114,8 +126,6 @@ void check_wakeups(struct checker *checker, const struct observation *observatio
 	watch->position = atomic_load(&observation->cq->ring.header->tail);
 	watch->wait = WAIT_NONE;
 	watch->timer.expire = look;
-	/* CQs that fill at the same moment are not all looked at in the same moment. */
-	timer_set(&checker->world->timers, &watch->timer,
-		  checker->world->now_ns + LOOK_INTERVAL_NS / 2 +
-			  random_mix(observation->cq->object.handle, 0) % LOOK_INTERVAL_NS);
+	watch->is_out_of_turn = false;
+	timer_set(&checker->world->timers, &watch->timer, take_turn(checker));
 }

@@ -17,7 +17,11 @@ struct tally {
 
 static int compare_cookies(const void *a, const void *b)
 {
-	return memcmp(a, b, sizeof(uint64_t));
+	uint64_t left, right;
+
+	memcpy(&left, a, sizeof(left));
+	memcpy(&right, b, sizeof(right));
+	return (left > right) - (left < right);
 }
 
 static struct tally *find_tally(const struct event_backlog *backlog, const void *cookie)
