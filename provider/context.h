@@ -16,6 +16,13 @@
 
 #define COMPLETION_VECTORS 16
 
+/* See waiting_after_post(). */
+struct ping_pong {
+	_Atomic uint32_t writes; /* that had arrived before the latest post */
+	_Atomic uint32_t answered_posts;
+	_Atomic uint32_t failed_naps; /* lately: one that works halves it */
+};
+
 struct context {
 	struct abi_context verbs;
 	uint64_t token;
@@ -23,6 +30,7 @@ struct context {
 	struct softhca_doorbell *doorbell;
 	struct softhca_notices *notices;
 	uint32_t flags; /* a set of enum softhca_context_flag */
+	struct ping_pong ping_pong;
 	struct fatal fatal;
 	_Atomic uint32_t watched_generation; /* see watcher.h */
 	LIST_ENTRY(context) watcher_link;

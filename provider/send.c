@@ -217,18 +217,19 @@ void send_submit(struct qp *qp, uint32_t head)
 	if (races_are_watched)
 		races_claim_sends(qp->abi.verbs.context, &qp->sq, head);
 
+	struct context *context = to_context(qp->abi.verbs.context);
 	bool was_idle =
 		first == atomic_load_explicit(&qp->sq.ring.header->fetched, memory_order_relaxed);
+	uint32_t writes = was_idle ? waiting_count_writes(context) : 0;
 	work_queue_publish(&qp->sq, head);
 	pthread_mutex_unlock(&qp->sq.lock);
 
-	struct context *context = to_context(qp->abi.verbs.context);
 	softhca_doorbell_set(context->doorbell, qp->doorbell_bit);
 	if (!atomic_load(&qp->sq.ring.header->is_backlogged))
 		context_wake_emulator(context);
 	work_queue_wake_if_dead(&qp->sq, context);
 	if (was_idle)
-		waiting_give_way();
+		waiting_after_post(context, writes);
 }
 
 static int set_operands(const struct qp *qp, struct softhca_send_wqe *wqe,

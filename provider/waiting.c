@@ -9,6 +9,10 @@
 #define FORGIVEN_SPINS 3
 #define MAX_SPIN_DOUBLINGS 8
 
+/* So many posts in a row must each have been answered. Each nap in vain doubles that. */
+#define SHORTEST_PING_PONG 4
+#define MAX_PING_PONG_DOUBLINGS 10
+
 static struct abstention abstention;
 static _Atomic uint32_t failed_spins; /* lately: one that works halves it */
 static _Atomic uint32_t spins_to_skip;
@@ -40,7 +44,7 @@ static bool spin_for_news(struct softhca_doorbell *doorbell, uint32_t news)
 	}
 	for (uint64_t end_ns = clock_now_ns(CLOCK_MONOTONIC) + SPIN_NS;
 	     clock_now_ns(CLOCK_MONOTONIC) < end_ns;) {
-		if (softhca_doorbell_news(doorbell) != news) {
+		if (doorbell->news.count != news) {
 			failed_spins = failed_spins / 2;
 			return true;
 		}
@@ -62,13 +66,13 @@ void waiting_for_completion(struct context *context, struct empty_poll *previous
 	if (try_yielding())
 		return;
 
-	uint32_t news = softhca_doorbell_news(context->doorbell);
+	uint32_t news = context->doorbell->news.count;
 	if (news == previous->news && progress == previous->progress) {
 		if (!previous->has_napped && spin_for_news(context->doorbell, news))
 			return;
 		previous->has_napped = true;
-		softhca_doorbell_nap(context->doorbell, news,
-				     (long)MIN(abstention.slowest_ns, LONGEST_NAP_NS));
+		softhca_news_await(&context->doorbell->news, news,
+				   (long)MIN(abstention.slowest_ns, LONGEST_NAP_NS));
 		return;
 	}
 	previous->news = news;
@@ -84,7 +88,24 @@ void waiting_note_progress(void)
 		progress++;
 }
 
-void waiting_give_way(void)
+void waiting_after_post(struct context *context, uint32_t writes)
 {
-	try_yielding();
+	if (try_yielding())
+		return;
+
+	struct ping_pong *ping_pong = &context->ping_pong;
+	uint32_t failures = ping_pong->failed_naps;
+	bool was_answered = atomic_exchange(&ping_pong->writes, writes) != writes;
+	ping_pong->answered_posts = was_answered ? ping_pong->answered_posts + 1 : 0;
+	if (ping_pong->answered_posts < (uint32_t)SHORTEST_PING_PONG << failures)
+		return;
+
+	/* The peer may have to wait for several time slices before it can answer. */
+	softhca_news_await(&context->doorbell->writes, writes, LONGEST_NAP_NS);
+	if (waiting_count_writes(context) != writes) {
+		ping_pong->failed_naps = failures / 2;
+		return;
+	}
+	ping_pong->answered_posts = 0;
+	ping_pong->failed_naps = MIN(failures + 1, MAX_PING_PONG_DOUBLINGS);
 }

@@ -20,5 +20,15 @@ struct empty_poll {
 void waiting_for_completion(struct context *context, struct empty_poll *previous);
 /* For a poll that has found a completion. */
 void waiting_note_progress(void);
-/* After a post to an idle queue: the program may spin on memory next, and call no verb. */
-void waiting_give_way(void);
+
+static inline uint32_t waiting_count_writes(const struct context *context)
+{
+	return context->doorbell->writes.count;
+}
+
+/*
+ * After a post to an idle queue: the program may spin on memory next, and call no verb. So if its
+ * posts have each been answered by a WRITE, this is where it naps, until the next one. `writes` is
+ * their count from before the post.
+ */
+void waiting_after_post(struct context *context, uint32_t writes);

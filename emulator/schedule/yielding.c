@@ -28,3 +28,9 @@ void yielding_update_hint(struct qp *qp)
 	if (fetched - schedule->stream_start < SHORTEST_STREAM_WQES)
 		atomic_store_explicit(&qp->sq.header->fetched, fetched, memory_order_relaxed);
 }
+
+void yielding_tell_news(struct context *context)
+{
+	softhca_news_tell(&context->doorbell->news, context->opener->news);
+	softhca_news_tell(&context->doorbell->writes, schedule_of_context(context)->writes_arrived);
+}

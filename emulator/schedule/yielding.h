@@ -14,3 +14,5 @@
 void yielding_note_write(struct qp *qp);
 /* After each turn. */
 void yielding_update_hint(struct qp *qp);
+/* Wakes a program that naps in place of yielding, if something has arrived for it. */
+void yielding_tell_news(struct context *context);

@@ -3,6 +3,7 @@
  * turns. When idling.h says so, it notes in each doorbell that it sleeps, and blocks, using no CPU
  * until a socket or a timer wakes it.
  */
+#include "schedule/yielding.h"
 #include "server/crowding.h"
 #include "server/emulator.h"
 #include "server/fine_alarm.h"
@@ -154,7 +155,7 @@ static void tell_news(const struct emulator *emulator)
 	struct user_context *context;
 
 	LIST_FOREACH(context, &emulator->contexts, link)
-		softhca_doorbell_tell(context->core.doorbell, context->core.opener->news);
+		yielding_tell_news(&context->core);
 }
 
 static void avoid_crowding(struct engine *engine)

@@ -12,6 +12,11 @@
 
 #define LINGER_NS (200 * NS_PER_US)
 
+/* Abstentions grow this long only beside threads that stay busy. */
+#define LASTING_CROWD_NS (16 * NS_PER_MS)
+/* Long enough for a program on another CPU to wake from its nap, and post. */
+#define HOLD_IN_CROWD_NS (40 * NS_PER_US)
+
 void idling_note_work(struct idling *idling, enum activity activity)
 {
 	if (idling->is_holding)
@@ -34,12 +39,17 @@ static uint64_t hold_time_ns(const struct idling *idling)
 	return is_peers_turn ? HOLD_FOR_NETWORK_NS : HOLD_FOR_PROGRAM_NS;
 }
 
-/* Once for each kind, so that work from other CPUs can't keep this one from its programs. */
+/*
+ * Once for each kind, so that work from other CPUs can't keep this one from its programs. In a
+ * crowd it may hold again and again, since the CPU would most likely go to a stranger.
+ */
 static void consider_holding(struct idling *idling, uint64_t now_ns)
 {
 	struct idle_history *history = &idling->histories[idling->latest];
+	bool is_in_crowd = abstention_holds(&history->abstention, now_ns) &&
+			   history->abstention.length_ns >= LASTING_CROWD_NS;
 
-	if (idling->held & BIT(idling->latest))
+	if (idling->held & BIT(idling->latest) && !is_in_crowd)
 		return;
 	if (history->holds_to_skip) {
 		history->holds_to_skip--;
@@ -47,7 +57,7 @@ static void consider_holding(struct idling *idling, uint64_t now_ns)
 	}
 	idling->held |= BIT(idling->latest);
 	idling->is_holding = true;
-	idling->hold_until_ns = now_ns + hold_time_ns(idling);
+	idling->hold_until_ns = now_ns + (is_in_crowd ? HOLD_IN_CROWD_NS : hold_time_ns(idling));
 }
 
 static void note_failed_hold(struct idle_history *history)

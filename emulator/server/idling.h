@@ -8,7 +8,8 @@
  *    system call to wake it.
  * 3. It sleeps.
  *
- * Beside threads that don't yield back, it abstains from lingering: see softhca/abstention.h.
+ * Beside threads that don't yield back, it abstains from lingering: see softhca/abstention.h. If
+ * that lasts, it holds longer and more often instead.
  */
 #pragma once
 

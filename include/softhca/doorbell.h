@@ -12,8 +12,8 @@
  * tests/models/doorbell.pml follows these functions step for step, and must change with them.
  *
  * It also rings the other way, for programs that nap between polls (provider/waiting.h). `news`
- * changes when a completion or a WRITE has arrived for the process, and is the futex that they
- * sleep on. A nap ends by itself, so nothing but speed depends on that wake-up.
+ * changes when a completion or a WRITE has arrived for the process, and `writes` when a WRITE has
+ * for this context. A nap ends by itself, so nothing but speed depends on those wake-ups.
  */
 #pragma once
 
@@ -28,11 +28,16 @@
 
 #define SOFTHCA_DOORBELL_BITS (64 * 64 * 64)
 
+struct softhca_news {
+	_Atomic uint32_t count; /* the futex */
+	_Atomic uint32_t has_napper;
+};
+
 struct softhca_doorbell {
 	alignas(SOFTHCA_CACHE_LINE_BYTES) _Atomic uint64_t root;
 	_Atomic uint32_t asleep;
-	alignas(SOFTHCA_CACHE_LINE_BYTES) _Atomic uint32_t news;
-	_Atomic uint32_t has_napper;
+	alignas(SOFTHCA_CACHE_LINE_BYTES) struct softhca_news news;
+	struct softhca_news writes;
 	alignas(SOFTHCA_CACHE_LINE_BYTES) _Atomic uint64_t branches[64];
 	_Atomic uint64_t leaves[64 * 64];
 };
@@ -100,28 +105,22 @@ static inline void softhca_doorbell_collect(struct softhca_doorbell *bell,
 	}
 }
 
-static inline uint32_t softhca_doorbell_news(struct softhca_doorbell *bell)
-{
-	return atomic_load(&bell->news);
-}
-
-/* Provider. Sleeps until `news` is out of date, or for under a second. */
-static inline void softhca_doorbell_nap(struct softhca_doorbell *bell, uint32_t news,
-					long longest_ns)
+/* Provider. Sleeps until `count` is out of date, or for under a second. */
+static inline void softhca_news_await(struct softhca_news *news, uint32_t count, long longest_ns)
 {
 	int error = errno;
 
-	atomic_store(&bell->has_napper, 1);
-	syscall(SYS_futex, &bell->news, FUTEX_WAIT, news, &(struct timespec){ 0, longest_ns });
+	atomic_store(&news->has_napper, 1);
+	syscall(SYS_futex, &news->count, FUTEX_WAIT, count, &(struct timespec){ 0, longest_ns });
 	errno = error;
 }
 
 /* Emulator. It makes a system call only if a thread has napped since the last news. */
-static inline void softhca_doorbell_tell(struct softhca_doorbell *bell, uint32_t news)
+static inline void softhca_news_tell(struct softhca_news *news, uint32_t count)
 {
-	if (atomic_load_explicit(&bell->news, memory_order_relaxed) == news)
+	if (atomic_load_explicit(&news->count, memory_order_relaxed) == count)
 		return;
-	atomic_store(&bell->news, news);
-	if (atomic_load(&bell->has_napper) && atomic_exchange(&bell->has_napper, 0))
-		syscall(SYS_futex, &bell->news, FUTEX_WAKE, INT_MAX);
+	atomic_store(&news->count, count);
+	if (atomic_load(&news->has_napper) && atomic_exchange(&news->has_napper, 0))
+		syscall(SYS_futex, &news->count, FUTEX_WAKE, INT_MAX);
 }

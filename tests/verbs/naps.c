@@ -1,9 +1,9 @@
 /*
- * Beside threads that never yield, an empty poll naps instead of yielding. The provider calls the
- * functions below. For the test's thread, a yield takes a whole time slice, and a nap has no
- * timeout: so a poll that naps without need, or is not woken, never ends. Other time passes only
- * within a poll, a microsecond for each look at the clock, so that a spin ends and an abstention
- * doesn't.
+ * Beside threads that never yield, an empty poll naps instead of yielding, and so does a post in a
+ * ping-pong of WRITEs. The provider calls the functions below. For the test's thread, a yield takes
+ * a whole time slice, and a nap has no timeout: so a poll that naps without need, or is not woken,
+ * never ends. Other time passes only within a poll, a microsecond for each look at the clock, so
+ * that a spin ends and an abstention doesn't.
  */
 #include <dlfcn.h>
 #include <linux/futex.h>
@@ -20,6 +20,7 @@ static __thread bool is_crowded;
 static __thread time_t crowded_s;
 static __thread long in_poll_ns;
 static int yields, naps;
+static bool naps_time_out;
 static struct side *poster_at_next_nap;
 
 /* Like libc's, it passes on six words, however many it was given. */
@@ -35,6 +36,8 @@ INTERPOSED __attribute__((no_sanitize_address)) long syscall(long number, ...)
 	va_end(arguments);
 	if (is_crowded && number == SYS_futex && words[1] == FUTEX_WAIT) {
 		naps++;
+		if (naps_time_out)
+			return -1;
 		words[3] = 0;
 		if (poster_at_next_nap)
 			submit(poster_at_next_nap);
@@ -55,7 +58,7 @@ INTERPOSED int clock_gettime(clockid_t clock, struct timespec *time)
 INTERPOSED int sched_yield(void)
 {
 	yields++;
-	crowded_s++;
+	crowded_s += is_crowded;
 	return 0;
 }
 
@@ -80,6 +83,7 @@ static void connect_in_crowd(struct side *a, struct side *b)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	crowded_s = now.tv_sec + ++days * 24 * 60 * 60;
 	yields = naps = 0;
+	naps_time_out = false;
 	assert_int_equal(poll_once(a), 0);
 	assert_int_equal(yields, 1);
 }
@@ -127,4 +131,60 @@ TEST(empty_cq_causes_no_nap_while_another_has_completions)
 		post(a, IBV_WR_RDMA_WRITE, 8);
 	for (int polled = 0; polled < QUEUE_DEPTH; polled += poll_once(a))
 		assert_int_equal(poll_once(b), 0);
+}
+
+static void read_in_crowd(struct side *side)
+{
+	prepare(side, IBV_WR_RDMA_READ, 8);
+	is_crowded = true;
+	submit(side);
+	is_crowded = false;
+	expect(side, IBV_WC_SUCCESS);
+	catch_up(side);
+}
+
+/* The emulator tells of a WRITE at the end of its round, and serves one command in a round. */
+static void answer(struct side *side)
+{
+	transfer(side, IBV_WR_RDMA_WRITE, 8);
+	catch_up(side);
+	catch_up(side);
+}
+
+static void play_ping_pong(struct side *a, struct side *b, int rounds)
+{
+	for (int i = 0; i < rounds; i++) {
+		answer(b);
+		read_in_crowd(a);
+	}
+}
+
+TEST(posts_that_no_write_answers_never_nap)
+{
+	connect_in_crowd(a, b);
+	for (int i = 0; i < ROUNDS; i++)
+		read_in_crowd(a);
+	assert_int_equal(naps, 0);
+}
+
+TEST(fourth_answered_post_naps_until_the_next_write)
+{
+	connect_in_crowd(a, b);
+	play_ping_pong(a, b, 3);
+	answer(b);
+	assert_int_equal(naps, 0);
+
+	prepare(b, IBV_WR_RDMA_WRITE, 8);
+	poster_at_next_nap = b;
+	read_in_crowd(a);
+	assert_int_equal(naps, 1);
+}
+
+/* After 4, 8, 16 and 32 more posts. */
+TEST(post_naps_ever_more_rarely_if_the_answer_waits_for_its_return)
+{
+	connect_in_crowd(a, b);
+	naps_time_out = true;
+	play_ping_pong(a, b, ROUNDS);
+	assert_int_equal(naps, 4);
 }
