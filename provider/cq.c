@@ -151,8 +151,10 @@ void cq_begin_poll(struct cq *cq)
 	watcher_resume(cq->context);
 	if (has_flag(cq, SOFTHCA_SHUFFLES))
 		cq_shuffle_delay_poll(cq);
-	waiting_for_completion(cq->context, &cq->empty_poll);
+
+	struct timed_yield yield = waiting_for_completion(cq->context, &cq->empty_poll);
 	pthread_mutex_lock(&cq->lock);
+	waiting_judge_yield(yield, &cq->ring);
 }
 
 int cq_end_empty_poll(struct cq *cq)

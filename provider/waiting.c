@@ -1,13 +1,15 @@
 #include "waiting.h"
 
-#include "softhca/abstention.h"
-
 #define LONGEST_NAP_NS (16 * NS_PER_MS)
 
 /* About as long as an emulator on another CPU takes to wake up and answer. */
 #define SPIN_NS (30 * NS_PER_US)
 #define FORGIVEN_SPINS 3
 #define MAX_SPIN_DOUBLINGS 8
+
+/* Several completions, at 4 Gb/s or more. */
+#define SHORTEST_STREAM 4
+#define STREAM_NS_PER_BYTE 2
 
 /* So many posts in a row must each have been answered. Each nap in vain doubles that. */
 #define SHORTEST_PING_PONG 4
@@ -19,16 +21,6 @@ static _Atomic uint32_t spins_to_skip;
 /* Grows when a completion is polled after an empty poll that could have napped. */
 static _Atomic uint32_t progress;
 static _Atomic bool awaits_progress;
-
-static bool try_yielding(void)
-{
-	uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-
-	if (abstention_holds(&abstention, now_ns))
-		return false;
-	abstention_try_yield(&abstention, now_ns);
-	return true;
-}
 
 /*
  * A nap and its wake-up cost more than a small message. So it first spins for a moment, as long as
@@ -61,11 +53,8 @@ static bool spin_for_news(struct softhca_doorbell *doorbell, uint32_t news)
  * A program may poll many CQs in turn, and must not nap on one while another has completions. So it
  * naps only if, since this CQ was last empty, no news has come and no CQ has given it anything.
  */
-void waiting_for_completion(struct context *context, struct empty_poll *previous)
+static void consider_napping(struct context *context, struct empty_poll *previous)
 {
-	if (try_yielding())
-		return;
-
 	uint32_t news = context->doorbell->news.count;
 	if (news == previous->news && progress == previous->progress) {
 		if (!previous->has_napped && spin_for_news(context->doorbell, news))
@@ -81,6 +70,34 @@ void waiting_for_completion(struct context *context, struct empty_poll *previous
 	awaits_progress = true;
 }
 
+struct timed_yield waiting_for_completion(struct context *context, struct empty_poll *previous)
+{
+	uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	if (!abstention_holds(&abstention, now_ns))
+		return yield_and_time(now_ns);
+	consider_napping(context, previous);
+	return (struct timed_yield){ 0 };
+}
+
+static bool has_streamed(const struct softhca_ring *cq, uint64_t duration_ns)
+{
+	uint32_t tail = cq->header->tail;
+	uint32_t count = MIN(cq->header->head - tail, cq->layout.capacity);
+	uint64_t moved_bytes = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		moved_bytes +=
+			((struct softhca_cqe *)softhca_ring_slot(cq, tail + i))->length_bytes;
+	return count >= SHORTEST_STREAM && moved_bytes * STREAM_NS_PER_BYTE >= duration_ns;
+}
+
+void waiting_judge_yield(struct timed_yield yield, const struct softhca_ring *cq)
+{
+	if (yield_was_slow(yield) && !has_streamed(cq, yield.lost_ns))
+		abstention_begin(&abstention, yield);
+}
+
 /* Where nobody naps this writes nothing, so threads with their own CQs share no cache line. */
 void waiting_note_progress(void)
 {
@@ -90,8 +107,12 @@ void waiting_note_progress(void)
 
 void waiting_after_post(struct context *context, uint32_t writes)
 {
-	if (try_yielding())
+	uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	if (!abstention_holds(&abstention, now_ns)) {
+		abstention_try_yield(&abstention, now_ns);
 		return;
+	}
 
 	struct ping_pong *ping_pong = &context->ping_pong;
 	uint32_t failures = ping_pong->failed_naps;

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "context.h"
+#include "softhca/abstention.h"
 
 /* What the process knew when a CQ was last found empty. Zero at first. */
 struct empty_poll {
@@ -17,7 +18,12 @@ struct empty_poll {
 };
 
 /* For a poll that has found its CQ empty, and holds no lock. It then has to look again. */
-void waiting_for_completion(struct context *context, struct empty_poll *previous);
+struct timed_yield waiting_for_completion(struct context *context, struct empty_poll *previous);
+/*
+ * After that, with the CQ's lock. A slow yield is no reason to nap if a fast stream has completed
+ * meanwhile: the time went to the emulators, and each wake-up would interrupt them.
+ */
+void waiting_judge_yield(struct timed_yield yield, const struct softhca_ring *cq);
 /* For a poll that has found a completion. */
 void waiting_note_progress(void);
 

@@ -32,17 +32,28 @@ static inline bool abstention_holds(const struct abstention *abstention, uint64_
 	return now_ns < abstention->until_ns;
 }
 
-/* Yields. If that was slow, begins an abstention and returns false. */
-static inline bool abstention_try_yield(struct abstention *abstention, uint64_t now_ns)
+struct timed_yield {
+	uint64_t began_ns;
+	uint64_t lost_ns;
+};
+
+static inline struct timed_yield yield_and_time(uint64_t now_ns)
 {
 	sched_yield();
+	return (struct timed_yield){ now_ns, clock_now_ns(CLOCK_MONOTONIC) - now_ns };
+}
 
-	uint64_t back_ns = clock_now_ns(CLOCK_MONOTONIC);
-	uint64_t lost_ns = back_ns - now_ns;
-	if (lost_ns < SLOW_YIELD_NS)
-		return true;
+static inline bool yield_was_slow(struct timed_yield yield)
+{
+	return yield.lost_ns >= SLOW_YIELD_NS;
+}
+
+static inline void abstention_begin(struct abstention *abstention, struct timed_yield slow)
+{
+	uint64_t now_ns = slow.began_ns, lost_ns = slow.lost_ns;
+
 	if (abstention_holds(abstention, now_ns))
-		return false;
+		return;
 
 	bool has_failed_again =
 		now_ns - abstention->until_ns < MAX(abstention->length_ns, SOON_FACTOR * lost_ns);
@@ -51,6 +62,15 @@ static inline bool abstention_try_yield(struct abstention *abstention, uint64_t 
 				     SHORTEST_ABSTENTION_NS;
 	abstention->slowest_ns = MAX(lost_ns, has_failed_again ? abstention->slowest_ns : 0);
 	abstention->length_ns = length_ns;
-	abstention->until_ns = back_ns + length_ns;
-	return false;
+	abstention->until_ns = now_ns + lost_ns + length_ns;
+}
+
+/* Yields. If that was slow, begins an abstention and returns false. */
+static inline bool abstention_try_yield(struct abstention *abstention, uint64_t now_ns)
+{
+	struct timed_yield yield = yield_and_time(now_ns);
+
+	if (yield_was_slow(yield))
+		abstention_begin(abstention, yield);
+	return !yield_was_slow(yield);
 }

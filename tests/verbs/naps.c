@@ -15,13 +15,16 @@
 
 #define INTERPOSED __attribute__((visibility("default")))
 #define ROUNDS 100
+#define STREAM_MESSAGES 8
+#define STREAM_NS 600000
 
 static __thread bool is_crowded;
 static __thread time_t crowded_s;
 static __thread long in_poll_ns;
 static int yields, naps;
 static bool naps_time_out;
-static struct side *poster_at_next_nap;
+static struct side *poster_at_next_nap, *streamer_at_next_yield;
+static uint32_t streamed_bytes;
 
 /* Like libc's, it passes on six words, however many it was given. */
 INTERPOSED __attribute__((no_sanitize_address)) long syscall(long number, ...)
@@ -55,10 +58,35 @@ INTERPOSED int clock_gettime(clockid_t clock, struct timespec *time)
 	return 0;
 }
 
+/* The READ is there to show that the WRITEs have completed. */
+static void stream(struct side *side, uint32_t message_bytes)
+{
+	volatile uint8_t *last = side->buffer + BUFFER_BYTES - 1;
+
+	for (int i = 0; i < STREAM_MESSAGES; i++)
+		post(side, IBV_WR_RDMA_WRITE, message_bytes);
+	*last = 1;
+	prepare(side, IBV_WR_RDMA_READ, BUFFER_BYTES)->send_flags = 0;
+	submit(side);
+	while (*last)
+		catch_up(side);
+	catch_up(side);
+}
+
 INTERPOSED int sched_yield(void)
 {
+	if (!is_crowded)
+		return 0;
 	yields++;
-	crowded_s += is_crowded;
+	if (!streamer_at_next_yield) {
+		crowded_s++;
+		return 0;
+	}
+	is_crowded = false;
+	stream(streamer_at_next_yield, streamed_bytes);
+	is_crowded = true;
+	streamer_at_next_yield = NULL;
+	in_poll_ns += STREAM_NS;
 	return 0;
 }
 
@@ -74,7 +102,7 @@ static int poll_once(const struct side *side)
 }
 
 /* The time lies far ahead, so the abstention that the yield begins also holds outside of polls. */
-static void connect_in_crowd(struct side *a, struct side *b)
+static void connect_days_later(struct side *a, struct side *b)
 {
 	static time_t days;
 	struct timespec now;
@@ -84,6 +112,11 @@ static void connect_in_crowd(struct side *a, struct side *b)
 	crowded_s = now.tv_sec + ++days * 24 * 60 * 60;
 	yields = naps = 0;
 	naps_time_out = false;
+}
+
+static void connect_in_crowd(struct side *a, struct side *b)
+{
+	connect_days_later(a, b);
 	assert_int_equal(poll_once(a), 0);
 	assert_int_equal(yields, 1);
 }
@@ -97,6 +130,28 @@ TEST(exchange_yields_no_more_after_a_slow_yield)
 			;
 	}
 	assert_int_equal(yields, 1);
+}
+
+static bool yields_again_after_stream(struct side *a, struct side *b, uint32_t message_bytes)
+{
+	connect_days_later(a, b);
+	b->buffer[BUFFER_BYTES - 1] = 0;
+	streamer_at_next_yield = a;
+	streamed_bytes = message_bytes;
+	for (int i = 0; i < STREAM_MESSAGES; i++)
+		assert_int_equal(poll_once(a), 1);
+	assert_int_equal(poll_once(a), 0);
+	return yields == 2;
+}
+
+TEST(slow_yield_is_forgiven_if_much_data_has_moved)
+{
+	assert_true(yields_again_after_stream(a, b, 40000));
+}
+
+TEST(slow_yield_is_not_forgiven_for_small_messages)
+{
+	assert_false(yields_again_after_stream(a, b, 1000));
 }
 
 TEST(completion_in_another_context_ends_a_nap)
