@@ -40,7 +40,7 @@ static _Noreturn void become_emulator(int connection, bool is_private)
 	fcntl(SPAWNED_FD, F_SETFD, 0);
 	softhca_close_from(SPAWNED_FD + 1);
 	environment_detach();
-	if (realpath("/proc/self/exe", program))
+	if (find_own_program(program))
 		execl(program, "softhca", "serve", SPAWNED_ARGUMENT, NULL);
 	say("cannot start the emulator: %s", strerror(errno));
 	softhca_send(SPAWNED_FD, &(struct softhca_reply){ .error = ECANCELED },
@@ -52,7 +52,8 @@ static _Noreturn void become_emulator(int connection, bool is_private)
 static int send_settings(int connection, const struct options *options)
 {
 	int fd = options->topology ? cluster_options_export_topology(options) : -1;
-	int error = softhca_send(connection, &options->settings, sizeof(options->settings), fd);
+	int error = softhca_send(connection, &options->settings,
+				 settings_used_bytes(&options->settings), fd);
 
 	if (fd >= 0)
 		close(fd);

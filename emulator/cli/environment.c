@@ -8,6 +8,7 @@
 #include "observe/names.h"
 #include "observe/text.h"
 #include "server/complain.h"
+#include "server/system.h"
 #include "softhca/environment.h"
 #include "softhca/version.h"
 
@@ -22,7 +23,7 @@ bool environment_find_file(const char *name, char path[PATH_MAX])
 {
 	char program[PATH_MAX], installed[2 * PATH_MAX], as_built[2 * PATH_MAX];
 
-	if (!realpath("/proc/self/exe", program))
+	if (!find_own_program(program))
 		return COMPLAIN("cannot find its own program; mount /proc");
 	*strrchr(program, '/') = '\0';
 	snprintf(installed, sizeof(installed), "%s/" SOFTHCA_INSTALLED_LIBRARY_FOLDER "/%s",

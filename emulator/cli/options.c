@@ -296,7 +296,7 @@ static bool isolate_if_asked(struct options *options)
 
 bool options_parse(enum command command, char **arguments, struct options *options)
 {
-	memset(options, 0, sizeof(*options));
+	options_clear(options);
 	shape_init(&options->settings.shape);
 	options->run.check = SOFTHCA_CHECK_WARN;
 	options->settings.trace_level = STORY_REQUESTS;
@@ -360,7 +360,10 @@ bool options_choose_emulator(const struct options *options)
 
 bool options_match(const struct options *options, const struct settings *running)
 {
-	struct settings wanted = options->settings;
+	size_t used_bytes = settings_used_bytes(&options->settings);
+	struct settings wanted;
+
+	memcpy(&wanted, &options->settings, used_bytes);
 
 	/* Limits and names that were left out take what the emulator has, like whole options. */
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
@@ -372,7 +375,9 @@ bool options_match(const struct options *options, const struct settings *running
 	for (const struct option_row *row = rows; row < rows + ARRAY_SIZE(rows); row++)
 		if (is_given(options, row) &&
 		    memcmp((const char *)&wanted + row->offset_bytes,
-			   (const char *)running + row->offset_bytes, row->size_bytes) != 0)
+			   (const char *)running + row->offset_bytes,
+			   MIN(row->size_bytes, MIN(used_bytes, settings_used_bytes(running)) -
+							row->offset_bytes)) != 0)
 			return COMPLAIN("fabric %s is running with a different %s; leave that "
 					"option out, or choose another --fabric",
 					running->fabric, row->name);

@@ -25,7 +25,6 @@ enum command {
 };
 
 struct options {
-	struct settings settings;
 	struct topology *topology; /* or NULL */
 	uint32_t router_count;	   /* left out of it */
 	uint64_t given;		   /* a bit for each row of the table */
@@ -60,9 +59,15 @@ struct options {
 		const char *name;
 		const char *value; /* or NULL */
 	} as_given[MAX_GIVEN_OPTIONS];
-	uint32_t given_count; /* may be more than are kept */
-	char **operands;      /* what follows the options, ending in NULL */
+	uint32_t given_count;	  /* may be more than are kept */
+	char **operands;	  /* what follows the options, ending in NULL */
+	struct settings settings; /* last, for options_clear() */
 };
+
+static inline void options_clear(struct options *options)
+{
+	memset(options, 0, offsetof(struct options, settings.shape.profiles.list));
+}
 
 /* `arguments` ends in NULL. Says what is wrong if it returns false. */
 bool options_parse(enum command command, char **arguments, struct options *options);

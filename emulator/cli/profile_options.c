@@ -31,7 +31,7 @@ static void add_devices(struct options *options, const struct devinfo *devinfo)
 
 	for (uint32_t i = 0; i < count; i++)
 		devinfo_to_profile(&devinfo->devices[i],
-				   &options->settings.shape.profiles[options->profile_count++],
+				   &options->settings.shape.profiles.list[options->profile_count++],
 				   &options->unmatched);
 	if (devinfo->has_further_devices || count < devinfo->device_count)
 		unmatched_add(&options->unmatched, "more than %d devices", MAX_DEVICES);
@@ -66,7 +66,7 @@ static bool add_profile(struct options *options, const char *text)
 	for (enum profile_name name = 0; name < PROFILE_COUNT; name++) {
 		if (!value_is_word(text, profile_names[name]))
 			continue;
-		memcpy(&options->settings.shape.profiles[options->profile_count++],
+		memcpy(&options->settings.shape.profiles.list[options->profile_count++],
 		       &profile_table[name], sizeof(struct profile));
 		return true;
 	}
@@ -92,16 +92,21 @@ static void replace_ports(const struct options *options, struct profile *profile
 		profile->ports[i].is_infiniband = shape->infiniband;
 }
 
-void profile_options_spread(struct options *options)
+void profile_options_complete(struct options *options)
 {
-	struct profile *profiles = options->settings.shape.profiles;
+	struct profile *profiles = options->settings.shape.profiles.list;
 
 	for (uint32_t i = 0; i < options->profile_count; i++)
 		if (profiles[i].port_count)
 			replace_ports(options, &profiles[i]);
-	for (uint32_t i = options->profile_count; i < MAX_DEVICES; i++)
-		memcpy(&profiles[i], i ? &profiles[i - 1] : &profile_table[PROFILE_DEFAULT],
-		       sizeof(*profiles));
+	if (!options->profile_count)
+		memcpy(profiles, &profile_table[PROFILE_DEFAULT], sizeof(*profiles));
+
+	/* So that `a` and `a,a` are the same shape. */
+	uint32_t count = MAX(options->profile_count, 1);
+	while (count > 1 && !memcmp(&profiles[count - 1], &profiles[count - 2], sizeof(*profiles)))
+		count--;
+	options->settings.shape.profiles.count = count;
 }
 
 /* A limit that is above only some of the devices' lowers the others'. */
@@ -110,7 +115,7 @@ static bool check_limit(const struct shape *shape, enum limit limit)
 	uint64_t highest = 0;
 
 	for (uint32_t i = 0; i < shape->device_count; i++)
-		highest = MAX(highest, profile_limit(&shape->profiles[i], limit));
+		highest = MAX(highest, profile_limit(shape_profile(shape, i), limit));
 	if (shape->limits[limit] > highest)
 		return COMPLAIN(
 			"--limit: %s can only be lowered; with this --profile, give at most %llu",

@@ -5,7 +5,7 @@
 
 bool profile_options_parse(struct options *options, const char *value);
 
-/* Gives every possible device a profile, and has --link and --ports replace what a file said. */
-void profile_options_spread(struct options *options);
+/* Has --link and --ports replace what a file said, and sets the shape's count of profiles. */
+void profile_options_complete(struct options *options);
 /* Once the devices have been counted: checks the profiles against that, and against --limit. */
 bool profile_options_fit_shape(struct options *options);

@@ -182,7 +182,8 @@ static int serve(const struct options *options, bool spawned)
 		return EXIT_SOFTHCA_FAILED;
 	}
 	server->status = EXIT_SOFTHCA_FAILED;
-	server->emulator.settings = options->settings;
+	memcpy(&server->emulator.settings, &options->settings,
+	       settings_used_bytes(&options->settings));
 	server->emulator.topology = options->topology;
 	server->emulator.judging = options->run;
 	server->emulator.leaves_when_unused = spawned;
@@ -271,12 +272,14 @@ int command_serve(const struct options *options)
 
 int command_serve_spawned(void)
 {
-	struct options options = { .run.check = SOFTHCA_CHECK_WARN };
+	struct options options;
 	size_t size_bytes = sizeof(options.settings);
 	int topology_fd;
 
+	options_clear(&options);
+	options.run.check = SOFTHCA_CHECK_WARN;
 	if (softhca_receive(SPAWNED_FD, &options.settings, &size_bytes, &topology_fd) ||
-	    size_bytes != sizeof(options.settings)) {
+	    !settings_are_whole(&options.settings, size_bytes)) {
 		say(SPAWNED_ARGUMENT " is for softhca's own use; leave it out");
 		return EXIT_SOFTHCA_FAILED;
 	}

@@ -196,7 +196,7 @@ static bool count_devices_by_addresses(struct shape *shape)
 	while (shape_count_ports(shape, count) < address_count)
 		count++;
 	if (shape_count_ports(shape, count) > address_count &&
-	    shape->profiles[count - 1].port_count)
+	    shape_profile(shape, count - 1)->port_count)
 		return COMPLAIN(
 			"--profile has a device with %u ports, which doesn't fit %u --address; "
 			"give each port its own address, or add --ports 1",
@@ -222,7 +222,7 @@ bool shape_complete(struct options *options)
 
 	if (!cluster_options_apply_topology(options))
 		return false;
-	profile_options_spread(options);
+	profile_options_complete(options);
 	if (!shape->port_count)
 		shape->port_count = 1;
 	if (address_count && !count_devices_by_addresses(shape))

@@ -37,7 +37,7 @@ static uint64_t key_of(const struct settings *settings)
 	char path[PATH_MAX];
 
 	/* Under valgrind the link leads to valgrind, and only its text names this program. */
-	if (!realpath("/proc/self/exe", path) || stat(path, &program))
+	if (!find_own_program(path) || stat(path, &program))
 		stat("/proc/self/exe", &program);
 	stat("/proc/self/ns/net", &network);
 	stat("/proc/self/ns/user", &users);
@@ -50,8 +50,9 @@ static uint64_t key_of(const struct settings *settings)
 
 	const struct shape *shape = &settings->shape;
 	key = mix(key, shape, offsetof(struct shape, profiles));
-	return mix(key, shape->profiles,
-		   MIN(shape->device_count, MAX_DEVICES) * sizeof(shape->profiles[0]));
+	for (uint32_t device = 0; device < shape->device_count; device++)
+		key = mix(key, shape_profile(shape, device), sizeof(struct profile));
+	return key;
 }
 
 static bool is_usable_base(const char *path)
@@ -338,7 +339,7 @@ int folder_reserve(const struct folder *folder, const char *name, size_t file_co
 
 int folder_store_settings(const struct folder *folder, const struct settings *settings)
 {
-	return folder_write(folder, SETTINGS_FILE, settings, sizeof(*settings));
+	return folder_write(folder, SETTINGS_FILE, settings, settings_used_bytes(settings));
 }
 
 int folder_load_settings(const char *path, struct settings *settings)
@@ -350,7 +351,7 @@ int folder_load_settings(const char *path, struct settings *settings)
 	if (fd < 0)
 		return errno;
 
-	int error = read(fd, settings, sizeof(*settings)) == sizeof(*settings) ? 0 : EIO;
+	ssize_t size_bytes = read(fd, settings, sizeof(*settings));
 	close(fd);
-	return error;
+	return size_bytes > 0 && settings_are_whole(settings, (size_t)size_bytes) ? 0 : EIO;
 }

@@ -151,7 +151,7 @@ struct device *interfaces_add_device(struct host *host, const struct shape *shap
 	if (!device)
 		return NULL;
 
-	device_set_profile(device, &shape->profiles[device->index]);
+	device_set_profile(device, shape_profile(shape, device->index));
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
 		device->limits[limit] = MIN(device->limits[limit], shape->limits[limit]);
 	for (uint32_t number = 1; number <= port_count; number++)

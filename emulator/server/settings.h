@@ -30,8 +30,17 @@ struct shape {
 	uint64_t link_rate_bits_per_s; /* 0 leaves each link the rate that its topology gives */
 	uint64_t link_delay_ns;
 	uint64_t limits[LIMIT_COUNT]; /* each applies where it is below the profile's */
-	struct profile profiles[MAX_DEVICES];
+	/* The last of them also serves all further devices. The rest of the list is never read. */
+	struct {
+		uint64_t count;
+		struct profile list[MAX_DEVICES];
+	} profiles;
 };
+
+static inline const struct profile *shape_profile(const struct shape *shape, uint32_t device)
+{
+	return &shape->profiles.list[MIN(device, shape->profiles.count - 1)];
+}
 
 static inline bool shape_is_cluster(const struct shape *shape)
 {
@@ -40,7 +49,7 @@ static inline bool shape_is_cluster(const struct shape *shape)
 
 static inline uint32_t shape_ports_of(const struct shape *shape, uint32_t device)
 {
-	uint32_t count = shape->profiles[device].port_count;
+	uint32_t count = shape_profile(shape, device)->port_count;
 
 	return count ? count : shape->port_count;
 }
@@ -66,7 +75,6 @@ enum record {
 
 struct settings {
 	char fabric[SOFTHCA_NAME_BYTES]; /* empty if the shape is what names the emulator */
-	struct shape shape;
 	struct fault_list faults;
 	uint64_t seed;
 	uint32_t shuffles;
@@ -74,4 +82,20 @@ struct settings {
 	uint32_t has_strict_cm;
 	uint32_t trace_level;
 	char record_paths[RECORD_COUNT][PATH_MAX]; /* each absolute, STDERR_PATH, or empty */
+	struct shape shape;
 };
+
+/* The unused profiles are most of the struct. They are not cleared, copied, sent or stored. */
+static inline size_t settings_used_bytes(const struct settings *settings)
+{
+	return offsetof(struct settings, shape.profiles.list) +
+	       settings->shape.profiles.count * sizeof(struct profile);
+}
+
+/* For settings that have been received or read. */
+static inline bool settings_are_whole(const struct settings *settings, size_t size_bytes)
+{
+	return size_bytes > offsetof(struct settings, shape.profiles.list) &&
+	       settings->shape.profiles.count <= MAX_DEVICES &&
+	       size_bytes == settings_used_bytes(settings);
+}

@@ -27,6 +27,14 @@ uint64_t random_token(void)
 	return token ? token : 1;
 }
 
+bool find_own_program(char path[PATH_MAX])
+{
+	ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
+
+	path[MAX(length, 0)] = '\0';
+	return length > 0;
+}
+
 bool has_hung_up(int fd)
 {
 	struct pollfd state = { fd, POLLRDHUP, 0 };

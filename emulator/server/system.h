@@ -1,11 +1,14 @@
 /* Small things that the host and the command line need from the kernel. */
 #pragma once
 
+#include <limits.h>
+
 #include "softhca/util.h"
 
 uint64_t monotonic_ns(void);
 /* Never 0. */
 uint64_t random_token(void);
+bool find_own_program(char path[PATH_MAX]);
 /* Whether the other end of a socket has been closed. */
 bool has_hung_up(int fd);
 /* A descriptor that polls readable once the process has ended, or -1. */

@@ -4,7 +4,8 @@
 
 #include "observe/timeline/entries.h"
 
-static const unsigned char viewer[] = {
+/* In a section of its own, so that its pages are not mapped along with those of other constants. */
+__attribute__((section(".viewer"))) static const unsigned char viewer[] = {
 #include "timeline.html.inc"
 };
 
