@@ -186,8 +186,7 @@ class App {
       : this.rows.length
         ? "No row passes this filter."
         : "Nothing was recorded: no program used an RDMA device while this emulator ran. Start the " +
-          "program under the" +
-          "same softhca run, or with the same --fabric.";
+          "program under the same softhca run, or with the same --fabric.";
     diagram.show(this.shown, new Lanes(this.shown, this.state.lanes, this.fabric));
     if (anchor) diagram.putAt(anchor, offsetPx);
   }
