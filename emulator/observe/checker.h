@@ -29,7 +29,7 @@ struct write_log {
 	} entries[REMEMBERED_WRITES];
 };
 
-#define PEER_BUCKETS 4096
+#define PEER_BUCKETS 65536
 
 #define REMEMBERED_CM_WAITS 64
 

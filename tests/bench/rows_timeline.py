@@ -24,7 +24,10 @@ def browse(trials: Trials) -> Figures:
     figures = {"open": milliseconds(browser.open, (trials.folder / "page.html").as_uri()),
                "next": milliseconds(browser.press, "n")}
     browser.press("/")
-    return {**figures, "search": milliseconds(browser.type, "lost")}
+    figures["search"] = milliseconds(browser.type, "lost")
+    said = " ".join(browser.texts("[role=status]"))
+    assert "Trouble 1 of" in said and "Match 1 of" in said, f"the keys had no effect: {said!r}"
+    return figures
 
 
 BROWSING = trial(browse)

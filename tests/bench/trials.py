@@ -15,6 +15,7 @@ from harness.case import BUILD, make_folder
 from harness.process import Process, give_to_user, process_status
 from row import Figures, Trial
 
+START_UPS = 10
 IDLE_S = 0.5
 MAPPED_BYTES = 1 << 20
 MPIRUN = "mpirun -n 8 --oversubscribe --bind-to none"
@@ -160,8 +161,9 @@ class Trials(TestCase):
                 "mib": int(process_status(pid)["VmRSS"].split()[0]) / 1024}
 
     def start_up(self):
-        """A shell takes the time, so that the harness's own is left out."""
+        """A shell takes the time, so that the harness's own is left out. It counts whole ms."""
         for name in "XDG_RUNTIME_DIR", "TMPDIR":
             self.environment.pop(name, None)
-        script = "TIMEFORMAT='s = %3R'; { time softhca run --isolated -- true; } 2>&1"
-        return {"ms": figures_of(self.host.run(["bash", "-ec", script]))["s"] * 1000}
+        runs = "softhca run --isolated -- true; " * START_UPS
+        script = f"TIMEFORMAT='s = %3R'; {{ time {{ {runs} }} }} 2>&1"
+        return {"ms": figures_of(self.host.run(["bash", "-ec", script]))["s"] * 1000 / START_UPS}
