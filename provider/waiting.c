@@ -14,6 +14,8 @@
 /* So many posts in a row must each have been answered. Each nap in vain doubles that. */
 #define SHORTEST_PING_PONG 4
 #define MAX_PING_PONG_DOUBLINGS 10
+/* A nap in vain costs as much as this many exchanges, so only they make up for it. */
+#define FORGIVING_PING_PONG 1000
 
 static struct abstention abstention;
 static _Atomic uint32_t failed_spins; /* lately: one that works halves it */
@@ -123,10 +125,10 @@ void waiting_after_post(struct context *context, uint32_t writes)
 
 	/* The peer may have to wait for several time slices before it can answer. */
 	softhca_news_await(&context->doorbell->writes, writes, LONGEST_NAP_NS);
-	if (waiting_count_writes(context) != writes) {
+	if (waiting_count_writes(context) == writes) {
+		ping_pong->answered_posts = 0;
+		ping_pong->failed_naps = MIN(failures + 1, MAX_PING_PONG_DOUBLINGS);
+	} else if (ping_pong->answered_posts % FORGIVING_PING_PONG == 0) {
 		ping_pong->failed_naps = failures / 2;
-		return;
 	}
-	ping_pong->answered_posts = 0;
-	ping_pong->failed_naps = MIN(failures + 1, MAX_PING_PONG_DOUBLINGS);
 }

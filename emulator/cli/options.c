@@ -360,10 +360,12 @@ bool options_choose_emulator(const struct options *options)
 
 bool options_match(const struct options *options, const struct settings *running)
 {
-	size_t used_bytes = settings_used_bytes(&options->settings);
+	/* If one has more profiles than the other, their counts differ. */
+	size_t common_bytes =
+		MIN(settings_used_bytes(&options->settings), settings_used_bytes(running));
 	struct settings wanted;
 
-	memcpy(&wanted, &options->settings, used_bytes);
+	memcpy(&wanted, &options->settings, common_bytes);
 
 	/* Limits and names that were left out take what the emulator has, like whole options. */
 	for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
@@ -376,8 +378,7 @@ bool options_match(const struct options *options, const struct settings *running
 		if (is_given(options, row) &&
 		    memcmp((const char *)&wanted + row->offset_bytes,
 			   (const char *)running + row->offset_bytes,
-			   MIN(row->size_bytes, MIN(used_bytes, settings_used_bytes(running)) -
-							row->offset_bytes)) != 0)
+			   MIN(row->size_bytes, common_bytes - row->offset_bytes)) != 0)
 			return COMPLAIN("fabric %s is running with a different %s; leave that "
 					"option out, or choose another --fabric",
 					running->fabric, row->name);

@@ -42,6 +42,13 @@ class Options(TestCase):
         self.assertEqual(self.host.emulator("--fabric f --profile rxe").folder(), named.folder())
         self.assertIn("a different --profile", self.refusal("--fabric f --profile connectx"))
 
+    def test_a_list_matches_whether_or_not_its_last_profile_is_repeated(self):
+        named = self.host.emulator("--fabric f --devices 3 --profile rxe,connectx").hold()
+        repeated = self.host.emulator("--fabric f --profile rxe,connectx,connectx")
+        self.assertEqual(repeated.folder(), named.folder())
+        for other in "rxe", "rxe,rxe", "rxe,connectx,rxe":
+            self.assertIn("a different --profile", self.refusal(f"--fabric f --profile {other}"))
+
 
 class Gids(TestCase):
     def filled_slots(self, emulator):
