@@ -92,6 +92,13 @@ static void replace_ports(const struct options *options, struct profile *profile
 		profile->ports[i].is_infiniband = shape->infiniband;
 }
 
+/* A profile's unused bytes are zero. */
+static bool are_equal(const struct profile *a, const struct profile *b)
+{
+	// NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c)
+	return !memcmp(a, b, sizeof(*a));
+}
+
 void profile_options_complete(struct options *options)
 {
 	struct profile *profiles = options->settings.shape.profiles.list;
@@ -104,7 +111,7 @@ void profile_options_complete(struct options *options)
 
 	/* So that `a` and `a,a` are the same shape. */
 	uint32_t count = MAX(options->profile_count, 1);
-	while (count > 1 && !memcmp(&profiles[count - 1], &profiles[count - 2], sizeof(*profiles)))
+	while (count > 1 && are_equal(&profiles[count - 1], &profiles[count - 2]))
 		count--;
 	options->settings.shape.profiles.count = count;
 }
