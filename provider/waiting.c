@@ -1,5 +1,7 @@
 #include "waiting.h"
 
+#include "softhca/cpu.h"
+
 #define LONGEST_NAP_NS (16 * NS_PER_MS)
 
 /* About as long as an emulator on another CPU takes to wake up and answer. */
@@ -17,12 +19,47 @@
 /* A nap in vain costs as much as this many exchanges, so only they make up for it. */
 #define FORGIVING_PING_PONG 1000
 
+/* A process that uses less CPU time than this from one nap to the next does little but wait. */
+#define LIGHT_WORK_NS (50 * NS_PER_US)
+#define NAPS_TO_JUDGE 32
+
 static struct abstention abstention;
 static _Atomic uint32_t failed_spins; /* lately: one that works halves it */
 static _Atomic uint32_t spins_to_skip;
 /* Grows when a completion is polled after an empty poll that could have napped. */
 static _Atomic uint32_t progress;
 static _Atomic bool awaits_progress;
+static _Atomic uint32_t answered_naps;
+static _Atomic uint64_t judged_cpu_ns;
+
+/*
+ * An exchange that is spread over crowded CPUs stalls whenever a stranger has its time slice on any
+ * of them. On one CPU its threads take turns, and the scheduler gives the strangers the others.
+ */
+static void consider_joining_emulator(const struct softhca_news *news)
+{
+	if (++answered_naps % NAPS_TO_JUDGE)
+		return;
+
+	uint64_t cpu_ns = clock_now_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint32_t cpu = news->waker_cpu;
+	int error = errno;
+
+	if (cpu_ns - atomic_exchange(&judged_cpu_ns, cpu_ns) < NAPS_TO_JUDGE * LIGHT_WORK_NS &&
+	    cpu != (uint32_t)sched_getcpu())
+		cpu_move_to(cpu);
+	errno = error;
+}
+
+/* Returns whether news has come since it had that `count`. */
+static bool nap(struct softhca_news *news, uint32_t count, uint64_t longest_ns)
+{
+	softhca_news_await(news, count, (long)longest_ns);
+	if (news->count == count)
+		return false;
+	consider_joining_emulator(news);
+	return true;
+}
 
 /*
  * A nap and its wake-up cost more than a small message. So it first spins for a moment, as long as
@@ -62,8 +99,7 @@ static void consider_napping(struct context *context, struct empty_poll *previou
 		if (!previous->has_napped && spin_for_news(context->doorbell, news))
 			return;
 		previous->has_napped = true;
-		softhca_news_await(&context->doorbell->news, news,
-				   (long)MIN(abstention.slowest_ns, LONGEST_NAP_NS));
+		nap(&context->doorbell->news, news, MIN(abstention.slowest_ns, LONGEST_NAP_NS));
 		return;
 	}
 	previous->news = news;
@@ -124,8 +160,7 @@ void waiting_after_post(struct context *context, uint32_t writes)
 		return;
 
 	/* The peer may have to wait for several time slices before it can answer. */
-	softhca_news_await(&context->doorbell->writes, writes, LONGEST_NAP_NS);
-	if (waiting_count_writes(context) == writes) {
+	if (!nap(&context->doorbell->writes, writes, LONGEST_NAP_NS)) {
 		ping_pong->answered_posts = 0;
 		ping_pong->failed_naps = MIN(failures + 1, MAX_PING_PONG_DOUBLINGS);
 	} else if (ping_pong->answered_posts % FORGIVING_PING_PONG == 0) {

@@ -4,6 +4,7 @@
  * It yields. Beside threads that don't yield back (softhca/abstention.h) it naps instead: it sleeps
  * until the emulator has news for this process (softhca/doorbell.h). The program may be polling
  * other things too, so a nap lasts no longer than a yield has lately done, and at most 16 ms.
+ * A thread that does little between its naps moves to the emulator's CPU.
  */
 #pragma once
 

@@ -1,9 +1,8 @@
 #include "server/crowding.h"
 
-#include <sched.h>
-
 #include "server/system.h"
 #include "softhca/clock.h"
+#include "softhca/cpu.h"
 
 #define PERIOD_NS (2 * NS_PER_MS)
 /* 1 Gb/s. */
@@ -15,20 +14,14 @@
 static bool move_to_next_cpu(void)
 {
 	int cpu = sched_getcpu();
-	cpu_set_t allowed, next;
+	cpu_set_t allowed;
 
 	if (cpu < 0 || sched_getaffinity(0, sizeof(allowed), &allowed) || CPU_COUNT(&allowed) < 2)
 		return false;
 	do
 		cpu = (cpu + 1) % CPU_SETSIZE;
 	while (!CPU_ISSET(cpu, &allowed));
-
-	CPU_ZERO(&next);
-	CPU_SET(cpu, &next);
-	if (sched_setaffinity(0, sizeof(next), &next))
-		return false;
-	sched_setaffinity(0, sizeof(allowed), &allowed);
-	return true;
+	return cpu_move_to((unsigned int)cpu);
 }
 
 /* The wait is random, so that two emulators don't keep moving together. */

@@ -20,6 +20,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -31,6 +32,7 @@
 struct softhca_news {
 	_Atomic uint32_t count; /* the futex */
 	_Atomic uint32_t has_napper;
+	_Atomic uint32_t waker_cpu; /* where the emulator ran when it last ended a nap */
 };
 
 struct softhca_doorbell {
@@ -121,6 +123,8 @@ static inline void softhca_news_tell(struct softhca_news *news, uint32_t count)
 	if (atomic_load_explicit(&news->count, memory_order_relaxed) == count)
 		return;
 	atomic_store(&news->count, count);
-	if (atomic_load(&news->has_napper) && atomic_exchange(&news->has_napper, 0))
-		syscall(SYS_futex, &news->count, FUTEX_WAKE, INT_MAX);
+	if (!atomic_load(&news->has_napper) || !atomic_exchange(&news->has_napper, 0))
+		return;
+	atomic_store_explicit(&news->waker_cpu, (uint32_t)sched_getcpu(), memory_order_relaxed);
+	syscall(SYS_futex, &news->count, FUTEX_WAKE, INT_MAX);
 }

@@ -86,11 +86,12 @@ def busy_neighbours():
     quiet, crowded = (trial(Trials.exchange, 20000, spinners).figure("mean") for spinners in (0, 2))
     yield Row("beside two spinners: one WRITE at a time", "us", crowded, quiet, most=5,
               headline=True)
-    for program in LATENCY_TESTS:
-        # A build that only yields would take minutes.
-        crowded = latency("local", program, spinners=2)._replace(is_compared=False)
-        yield Row(f"beside two spinners: local {program}, mean", "us", crowded.figure("mean"),
-                  latency("local", program).figure("mean"), most=5)
+    for path in PATHS:
+        for program in LATENCY_TESTS:
+            # A build that only yields would take minutes.
+            crowded = latency(path, program, spinners=2)._replace(is_compared=False)
+            yield Row(f"beside two spinners: {path} {program}, mean", "us",
+                      crowded.figure("mean"), latency(path, program).figure("mean"), most=5)
 
 
 def costs():

@@ -3,7 +3,7 @@
  * ping-pong of WRITEs. The provider calls the functions below. For the test's thread, a yield takes
  * a whole time slice, and a nap has no timeout: so a poll that naps without need, or is not woken,
  * never ends. Other time passes only within a poll, a microsecond for each look at the clock, so
- * that a spin ends and an abstention doesn't.
+ * that a spin ends and an abstention doesn't. It is never on the emulator's CPU.
  */
 #include <dlfcn.h>
 #include <linux/futex.h>
@@ -25,6 +25,9 @@ static int yields, naps;
 static bool naps_time_out;
 static struct side *poster_at_next_nap, *streamer_at_next_yield;
 static uint32_t streamed_bytes;
+static long used_cpu_ns;
+static cpu_set_t affinity;
+static int moves;
 
 /* Like libc's, it passes on six words, however many it was given. */
 INTERPOSED __attribute__((no_sanitize_address)) long syscall(long number, ...)
@@ -54,7 +57,32 @@ INTERPOSED int clock_gettime(clockid_t clock, struct timespec *time)
 	if (!is_crowded)
 		return (int)syscall(SYS_clock_gettime, clock, time);
 	in_poll_ns += 1000;
-	*time = (struct timespec){ .tv_sec = crowded_s, .tv_nsec = in_poll_ns };
+	*time = clock == CLOCK_PROCESS_CPUTIME_ID ?
+			(struct timespec){ .tv_nsec = used_cpu_ns } :
+			(struct timespec){ .tv_sec = crowded_s, .tv_nsec = in_poll_ns };
+	return 0;
+}
+
+INTERPOSED int sched_getcpu(void)
+{
+	return CPU_SETSIZE;
+}
+
+INTERPOSED int sched_getaffinity(pid_t pid, size_t size_bytes, cpu_set_t *cpus)
+{
+	if (!is_crowded)
+		return syscall(SYS_sched_getaffinity, pid, size_bytes,
+			       memset(cpus, 0, size_bytes)) < 0 ?
+			       -1 :
+			       0;
+	*cpus = affinity;
+	return 0;
+}
+
+INTERPOSED int sched_setaffinity(pid_t pid, size_t size_bytes, const cpu_set_t *cpus)
+{
+	affinity = *cpus;
+	moves += CPU_COUNT(cpus) == 1;
 	return 0;
 }
 
@@ -186,6 +214,41 @@ TEST(empty_cq_causes_no_nap_while_another_has_completions)
 		post(a, IBV_WR_RDMA_WRITE, 8);
 	for (int polled = 0; polled < QUEUE_DEPTH; polled += poll_once(a))
 		assert_int_equal(poll_once(b), 0);
+}
+
+/* Each exchange takes a nap. The thread may use every CPU, or none that the emulator can be on. */
+static int count_moves(struct side *a, struct side *b, long work_ns, bool is_pinned)
+{
+	cpu_set_t given;
+
+	memset(&given, is_pinned ? 0 : 0xff, sizeof(given));
+	affinity = given;
+	moves = 0;
+	connect_in_crowd(a, b);
+	for (int i = 0; i < ROUNDS; i++) {
+		used_cpu_ns += work_ns;
+		prepare(a, IBV_WR_RDMA_WRITE, 8);
+		poster_at_next_nap = a;
+		while (!poll_once(a))
+			;
+	}
+	assert_true(CPU_EQUAL(&affinity, &given));
+	return moves;
+}
+
+TEST(thread_that_mostly_waits_joins_the_emulator_and_keeps_its_affinity)
+{
+	assert_in_range(count_moves(a, b, 10000, false), 1, ROUNDS / 10);
+}
+
+TEST(thread_that_computes_between_naps_stays)
+{
+	assert_int_equal(count_moves(a, b, 1000000, false), 0);
+}
+
+TEST(thread_that_is_pinned_elsewhere_stays)
+{
+	assert_int_equal(count_moves(a, b, 10000, true), 0);
 }
 
 static void read_in_crowd(struct side *side)
