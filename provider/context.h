@@ -20,7 +20,7 @@
 struct ping_pong {
 	_Atomic uint32_t writes; /* that had arrived before the latest post */
 	_Atomic uint32_t answered_posts;
-	_Atomic uint32_t failed_naps; /* lately */
+	_Atomic uint32_t failed_waits; /* lately */
 };
 
 struct context {

@@ -13,7 +13,9 @@
 #define SHORTEST_STREAM 4
 #define STREAM_NS_PER_BYTE 2
 
-/* So many posts in a row must each have been answered. Each nap in vain doubles that. */
+/* On a quiet machine, an answer that takes longer is not worth waiting for. */
+#define ANSWER_NS (500 * NS_PER_US)
+/* So many posts in a row must each have been answered. Each wait in vain doubles that. */
 #define SHORTEST_PING_PONG 4
 #define MAX_PING_PONG_DOUBLINGS 10
 /* A nap in vain costs as much as this many exchanges, so only they make up for it. */
@@ -143,27 +145,37 @@ void waiting_note_progress(void)
 		progress++;
 }
 
+/* Returns whether a WRITE has come since there were that many. */
+static bool await_answer(struct context *context, uint32_t writes, uint64_t now_ns)
+{
+	uint64_t deadline_ns = now_ns + ANSWER_NS;
+
+	for (; !abstention_holds(&abstention, now_ns); now_ns = clock_now_ns(CLOCK_MONOTONIC)) {
+		if (now_ns >= deadline_ns)
+			return false;
+		abstention_try_yield(&abstention, now_ns);
+		if (waiting_count_writes(context) != writes)
+			return true;
+	}
+	/* The peer may have to wait for several time slices before it can answer. */
+	return nap(&context->doorbell->writes, writes, LONGEST_NAP_NS);
+}
+
 void waiting_after_post(struct context *context, uint32_t writes)
 {
 	uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-
-	if (!abstention_holds(&abstention, now_ns)) {
-		abstention_try_yield(&abstention, now_ns);
-		return;
-	}
-
 	struct ping_pong *ping_pong = &context->ping_pong;
-	uint32_t failures = ping_pong->failed_naps;
+	uint32_t failures = ping_pong->failed_waits;
 	bool was_answered = atomic_exchange(&ping_pong->writes, writes) != writes;
-	ping_pong->answered_posts = was_answered ? ping_pong->answered_posts + 1 : 0;
-	if (ping_pong->answered_posts < (uint32_t)SHORTEST_PING_PONG << failures)
-		return;
 
-	/* The peer may have to wait for several time slices before it can answer. */
-	if (!nap(&context->doorbell->writes, writes, LONGEST_NAP_NS)) {
+	ping_pong->answered_posts = was_answered ? ping_pong->answered_posts + 1 : 0;
+	if (ping_pong->answered_posts < (uint32_t)SHORTEST_PING_PONG << failures) {
+		if (!abstention_holds(&abstention, now_ns))
+			abstention_try_yield(&abstention, now_ns);
+	} else if (!await_answer(context, writes, now_ns)) {
 		ping_pong->answered_posts = 0;
-		ping_pong->failed_naps = MIN(failures + 1, MAX_PING_PONG_DOUBLINGS);
+		ping_pong->failed_waits = MIN(failures + 1, MAX_PING_PONG_DOUBLINGS);
 	} else if (ping_pong->answered_posts % FORGIVING_PING_PONG == 0) {
-		ping_pong->failed_naps = failures / 2;
+		ping_pong->failed_waits = failures / 2;
 	}
 }

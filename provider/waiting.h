@@ -34,8 +34,8 @@ static inline uint32_t waiting_count_writes(const struct context *context)
 }
 
 /*
- * After a post to an idle queue: the program may spin on memory next, and call no verb. So if its
- * posts have each been answered by a WRITE, this is where it naps, until the next one. `writes` is
- * their count from before the post.
+ * After a post to an idle queue: the program may spin on memory next, and call no verb. So it
+ * yields here. If its posts have each been answered by a WRITE, it yields or naps until the next
+ * one. `writes` is their count from before the post.
  */
 void waiting_after_post(struct context *context, uint32_t writes);

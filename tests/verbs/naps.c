@@ -1,9 +1,10 @@
 /*
  * Beside threads that never yield, an empty poll naps instead of yielding, and so does a post in a
  * ping-pong of WRITEs. The provider calls the functions below. For the test's thread, a yield takes
- * a whole time slice, and a nap has no timeout: so a poll that naps without need, or is not woken,
- * never ends. Other time passes only within a poll, a microsecond for each look at the clock, so
- * that a spin ends and an abstention doesn't. It is never on the emulator's CPU.
+ * a whole time slice, unless `is_quiet`, and a nap has no timeout: so a poll that naps without
+ * need, or is not woken, never ends. Other time passes only within a poll, a microsecond for each
+ * look at the clock, so that a spin ends and an abstention doesn't. It is never on the emulator's
+ * CPU.
  */
 #include <dlfcn.h>
 #include <linux/futex.h>
@@ -22,7 +23,9 @@ static __thread bool is_crowded;
 static __thread time_t crowded_s;
 static __thread long in_poll_ns;
 static int yields, naps;
-static bool naps_time_out;
+static bool naps_time_out, is_quiet;
+static struct side *answerer;
+static int yields_until_answer;
 static struct side *poster_at_next_nap, *streamer_at_next_yield;
 static uint32_t streamed_bytes;
 static long used_cpu_ns;
@@ -101,13 +104,26 @@ static void stream(struct side *side, uint32_t message_bytes)
 	catch_up(side);
 }
 
+/* The emulator tells of a WRITE at the end of its round, and serves one command in a round. */
+static void answer(struct side *side)
+{
+	transfer(side, IBV_WR_RDMA_WRITE, 8);
+	catch_up(side);
+	catch_up(side);
+}
+
 INTERPOSED int sched_yield(void)
 {
 	if (!is_crowded)
 		return 0;
 	yields++;
+	if (yields_until_answer && !--yields_until_answer) {
+		is_crowded = false;
+		answer(answerer);
+		is_crowded = true;
+	}
 	if (!streamer_at_next_yield) {
-		crowded_s++;
+		crowded_s += !is_quiet;
 		return 0;
 	}
 	is_crowded = false;
@@ -139,7 +155,7 @@ static void connect_days_later(struct side *a, struct side *b)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	crowded_s = now.tv_sec + ++days * 24 * 60 * 60;
 	yields = naps = 0;
-	naps_time_out = false;
+	naps_time_out = is_quiet = false;
 }
 
 static void connect_in_crowd(struct side *a, struct side *b)
@@ -261,14 +277,6 @@ static void read_in_crowd(struct side *side)
 	catch_up(side);
 }
 
-/* The emulator tells of a WRITE at the end of its round, and serves one command in a round. */
-static void answer(struct side *side)
-{
-	transfer(side, IBV_WR_RDMA_WRITE, 8);
-	catch_up(side);
-	catch_up(side);
-}
-
 static void play_ping_pong(struct side *a, struct side *b, int rounds)
 {
 	for (int i = 0; i < rounds; i++) {
@@ -305,4 +313,31 @@ TEST(post_naps_ever_more_rarely_if_the_answer_waits_for_its_return)
 	naps_time_out = true;
 	play_ping_pong(a, b, ROUNDS);
 	assert_int_equal(naps, 4);
+}
+
+/* Of the fourth answered post, on a quiet machine. */
+static int count_yields_in_post(struct side *a, struct side *b, int until_answer)
+{
+	connect_days_later(a, b);
+	is_quiet = true;
+	play_ping_pong(a, b, 3);
+	answer(b);
+	assert_int_equal(yields, 3);
+
+	answerer = b;
+	yields_until_answer = until_answer;
+	read_in_crowd(a);
+	assert_int_equal(naps, 0);
+	return yields - 3;
+}
+
+TEST(fourth_answered_post_yields_until_the_next_write)
+{
+	assert_int_equal(count_yields_in_post(a, b, 10), 10);
+}
+
+/* A yield takes two looks at the clock. */
+TEST(post_yields_for_500_microseconds_if_no_answer_comes)
+{
+	assert_int_equal(count_yields_in_post(a, b, 0), 250);
 }
