@@ -1,8 +1,7 @@
 #include "cli/attachment.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -11,7 +10,6 @@
 #include "observe/text.h"
 #include "server/complain.h"
 #include "server/system.h"
-#include "softhca/descriptors.h"
 #include "softhca/socket.h"
 #include "softhca/version.h"
 
@@ -25,27 +23,26 @@ enum attempt {
 };
 
 /* It keeps stderr until it is ready, to say why it can't start. */
-static _Noreturn void become_emulator(int connection, bool is_private)
+static int spawn_process(int connection, pid_t *pid)
 {
+	char *const arguments[] = { "softhca", "serve", SPAWNED_ARGUMENT, NULL };
+	posix_spawn_file_actions_t actions;
 	char program[PATH_MAX];
-	sigset_t none;
 
-	/* A test runner kills an overdue command's descendants, but others may share this one. */
-	if (!is_private && fork() > 0)
-		_exit(EXIT_SUCCESS);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	leave_terminal();
-	dup2(connection, SPAWNED_FD);
-	fcntl(SPAWNED_FD, F_SETFD, 0);
-	softhca_close_from(SPAWNED_FD + 1);
-	environment_detach();
-	if (find_own_program(program))
-		execl(program, "softhca", "serve", SPAWNED_ARGUMENT, NULL);
-	say("cannot start the emulator: %s", strerror(errno));
-	softhca_send(SPAWNED_FD, &(struct softhca_reply){ .error = ECANCELED },
-		     sizeof(struct softhca_reply), -1);
-	_exit(EXIT_SOFTHCA_FAILED);
+	if (!find_own_program(program))
+		return errno;
+
+	char **variables = environment_without_emulator();
+	if (!variables)
+		return ENOMEM;
+
+	posix_spawn_file_actions_init(&actions);
+	int error = posix_spawn_file_actions_adddup2(&actions, connection, SPAWNED_FD);
+	if (!error)
+		error = posix_spawn(pid, program, &actions, NULL, arguments, variables);
+	posix_spawn_file_actions_destroy(&actions);
+	free(variables);
+	return error;
 }
 
 /* Without its topology, the emulator says what it is short of. */
@@ -60,20 +57,27 @@ static int send_settings(int connection, const struct options *options)
 	return error;
 }
 
+static enum attempt cannot_spawn(int error)
+{
+	say("cannot start the emulator: %s", strerror(error));
+	return FAILED;
+}
+
 static enum attempt spawn(const struct options *options, struct attachment *attachment)
 {
-	bool is_private = options->isolated || options->isolation_implied;
 	union softhca_message ready;
 	int ends[2], fd, status = 0;
+	pid_t pid = 0;
 
-	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
-	if (pid < 0) {
-		say("cannot start the emulator: %s", strerror(errno));
-		return FAILED;
-	}
-	if (!pid)
-		become_emulator(ends[1], is_private);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return cannot_spawn(errno);
+
+	int error = spawn_process(ends[1], &pid);
 	close(ends[1]);
+	if (error) {
+		close(ends[0]);
+		return cannot_spawn(error);
+	}
 
 	bool answered =
 		!send_settings(ends[0], options) && !softhca_receive_message(ends[0], &ready, &fd);

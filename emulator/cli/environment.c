@@ -117,13 +117,30 @@ void environment_free(struct environment *environment)
 		free(environment->variables[--environment->count].value);
 }
 
-void environment_detach(void)
+static bool leads_to_emulator(const char *variable)
 {
-	unsetenv(SOFTHCA_ENV_FOLDER);
-	unsetenv(SOFTHCA_ENV_RUN);
-	unsetenv(SOFTHCA_ENV_HOST);
-	unsetenv(SOFTHCA_ENV_HOST_INDEX);
-	unsetenv(SOFTHCA_ENV_SOCKET);
-	unsetenv(SOFTHCA_ENV_KEEPER);
-	unsetenv("LD_PRELOAD");
+	static const char *const names[] = { SOFTHCA_ENV_FOLDER, SOFTHCA_ENV_RUN,
+					     SOFTHCA_ENV_HOST,	 SOFTHCA_ENV_HOST_INDEX,
+					     SOFTHCA_ENV_SOCKET, SOFTHCA_ENV_KEEPER,
+					     "LD_PRELOAD" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strncmp(variable, names[i], strlen(names[i])) &&
+		    variable[strlen(names[i])] == '=')
+			return true;
+	return false;
+}
+
+char **environment_without_emulator(void)
+{
+	size_t count = 0;
+
+	while (environ[count])
+		count++;
+
+	char **variables = calloc(count + 1, sizeof(*variables));
+	for (size_t i = 0, kept = 0; variables && i < count; i++)
+		if (!leads_to_emulator(environ[i]))
+			variables[kept++] = environ[i];
+	return variables;
 }

@@ -25,5 +25,5 @@ bool environment_compose(const struct attachment *attachment, uint64_t run,
 			 struct environment *environment);
 void environment_free(struct environment *environment);
 
-/* Takes this process off any emulator, from its next exec on. */
-void environment_detach(void);
+/* For a process that is on no emulator. The caller frees the array. NULL for want of memory. */
+char **environment_without_emulator(void);

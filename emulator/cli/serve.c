@@ -270,6 +270,18 @@ int command_serve(const struct options *options)
 	return options->detaches ? serve_detached(options) : serve(options, false);
 }
 
+static void part_from_spawner(bool is_private)
+{
+	sigset_t none;
+
+	/* A test runner kills an overdue command's descendants, but others may share this one. */
+	if (!is_private && fork() > 0)
+		_exit(EXIT_SUCCESS);
+	leave_terminal();
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
 int command_serve_spawned(void)
 {
 	struct options options;
@@ -278,11 +290,13 @@ int command_serve_spawned(void)
 
 	options_clear(&options);
 	options.run.check = SOFTHCA_CHECK_WARN;
+	softhca_close_from(SPAWNED_FD + 1);
 	if (softhca_receive(SPAWNED_FD, &options.settings, &size_bytes, &topology_fd) ||
 	    !settings_are_whole(&options.settings, size_bytes)) {
 		say(SPAWNED_ARGUMENT " is for softhca's own use; leave it out");
 		return EXIT_SOFTHCA_FAILED;
 	}
+	part_from_spawner(options.settings.is_private);
 
 	int error = cluster_options_import_topology(&options, topology_fd);
 	if (error)

@@ -81,6 +81,7 @@ struct settings {
 	uint32_t arms_leniently;
 	uint32_t has_strict_cm;
 	uint32_t trace_level;
+	uint32_t is_private;			   /* to the command that starts it */
 	char record_paths[RECORD_COUNT][PATH_MAX]; /* each absolute, STDERR_PATH, or empty */
 	struct shape shape;
 };
