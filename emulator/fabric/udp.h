@@ -21,6 +21,8 @@ int udp_listen(struct udp *udp, struct port *port, const struct port_address *ad
 
 /* How many of the callbacks that the event loop is about to make are for these sockets. */
 uint32_t udp_pending_callbacks(const struct udp *udp);
+/* Makes one of those now, for a peer's own socket. Returns false if there is none. */
+bool udp_receive_from_next_peer(struct udp *udp);
 
 /* All the payload of the datagrams that were sent and received. */
 uint64_t udp_moved_bytes(const struct udp *udp);

@@ -162,6 +162,19 @@ uint32_t udp_pending_callbacks(const struct udp *udp)
 	return count;
 }
 
+bool udp_receive_from_next_peer(struct udp *udp)
+{
+	struct udp_socket *socket;
+
+	LIST_FOREACH(socket, &udp->peer_sockets, link) {
+		if (ev_clear_pending(udp->loop, &socket->watcher)) {
+			udp_receive(udp->loop, &socket->watcher, EV_READ);
+			return true;
+		}
+	}
+	return false;
+}
+
 bool udp_poll(struct udp *udp)
 {
 	bool received = false;

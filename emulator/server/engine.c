@@ -31,6 +31,20 @@ static void on_alarm(struct ev_loop *loop, ev_timer *timer, int events)
 	/* Waking the loop is all that it is for. */
 }
 
+static void work(struct engine *engine)
+{
+	struct emulator *emulator = engine->emulator;
+	struct user_context *context;
+
+	LIST_FOREACH(context, &emulator->contexts, link)
+		scheduler_answer_doorbell(&context->core);
+	if (!scheduler_turns_due(&emulator->scheduler))
+		return;
+	emulator->world->now_ns = monotonic_ns();
+	scheduler_run_round(&emulator->scheduler);
+	idling_note_work(&engine->idling, ACTIVITY_SENT);
+}
+
 /* A request whose ACK is deferred is answered like one whose ACK has left. */
 static void note_reception(struct engine *engine)
 {
@@ -38,6 +52,18 @@ static void note_reception(struct engine *engine)
 		deferrals_next_deadline(&engine->emulator->scheduler.deferrals) != TIME_NEVER;
 
 	idling_note_work(&engine->idling, ACTIVITY_RECEIVED | (has_deferred ? ACTIVITY_SENT : 0));
+}
+
+/* Each peer is answered before the next is heard, so that it can go on sending meanwhile. */
+static void receive_packets(struct engine *engine)
+{
+	struct emulator *emulator = engine->emulator;
+
+	for (uint32_t left = ev_pending_count(emulator->loop);
+	     left > 1 && udp_receive_from_next_peer(emulator->udp); left--)
+		work(engine);
+	ev_invoke_pending(emulator->loop);
+	note_reception(engine);
 }
 
 /* Runs any callbacks but the UDP sockets' alone: commands, signals, a program's death. */
@@ -61,12 +87,10 @@ static void run_callbacks(struct ev_loop *loop)
 	if (!ev_pending_count(loop))
 		return;
 	emulator->world->now_ns = monotonic_ns();
-	if (emulator->udp && ev_pending_count(loop) == udp_pending_callbacks(emulator->udp)) {
-		ev_invoke_pending(loop);
-		note_reception(engine);
-	} else {
+	if (emulator->udp && ev_pending_count(loop) == udp_pending_callbacks(emulator->udp))
+		receive_packets(engine);
+	else
 		run_commands(engine);
-	}
 }
 
 static void sleep_until_woken(struct engine *engine)
@@ -134,20 +158,6 @@ static void look_at_sockets_and_timers(struct engine *engine)
 	if (has_timer_due && emulator->settings.shape.always_udp)
 		let_local_peers_answer(emulator, now_ns);
 	scheduler_expire_timers(&emulator->scheduler, now_ns);
-}
-
-static void work(struct engine *engine)
-{
-	struct emulator *emulator = engine->emulator;
-	struct user_context *context;
-
-	LIST_FOREACH(context, &emulator->contexts, link)
-		scheduler_answer_doorbell(&context->core);
-	if (!scheduler_turns_due(&emulator->scheduler))
-		return;
-	emulator->world->now_ns = monotonic_ns();
-	scheduler_run_round(&emulator->scheduler);
-	idling_note_work(&engine->idling, ACTIVITY_SENT);
 }
 
 static void tell_news(const struct emulator *emulator)
