@@ -10,6 +10,7 @@ import re
 import signal
 import statistics
 import sys
+import unittest
 from pathlib import Path
 from typing import Optional
 
@@ -29,16 +30,20 @@ class Results:
         self.build = build
         self.rounds: dict[Trial, list[Figures]] = {}
         self.failed: set[Trial] = set()
+        self.skipped: set[Trial] = set()
 
     def measure(self, trial: Trial) -> None:
         """A trial that has failed is not tried again: an older build may lack what it needs."""
-        if trial in self.failed:
+        if trial in self.failed | self.skipped:
             return
         try:
             self.rounds.setdefault(trial, []).append(Trials.measure(self.build, trial))
         except AssertionError as error:
             print(f"a trial of {self.build} failed: {error}", file=sys.stderr)
             self.failed.add(trial)
+        except unittest.SkipTest as reason:
+            print(f"a trial is not run: {reason}", file=sys.stderr)
+            self.skipped.add(trial)
 
     def has(self, trial: Trial) -> bool:
         return bool(self.rounds.get(trial)) and trial not in self.failed
