@@ -32,13 +32,6 @@ int context_open(struct context *context, struct device *device, struct shared_m
 /* Destroys every object in it. */
 void context_close(struct context *context);
 
-/* Something has arrived that the program may be polling for: a completion, or a WRITE. */
-static inline void context_note_news(struct context *context)
-{
-	if (context->opener)
-		context->opener->news++;
-}
-
 /* Tells the observers what the provider has noted. */
 void context_read_notices(struct context *context);
 

@@ -154,7 +154,6 @@ void cq_publish_all(struct world *world)
 	TAILQ_FOREACH(cq, &world->unpublished_cqs, unpublished_link) {
 		atomic_store_explicit(&cq->ring.header->head, cq->head, memory_order_release);
 		cq->unpublished = false;
-		context_note_news(cq->object.context);
 		cq_check_arming(cq);
 		if (cq->channel)
 			OBSERVE(world, OBSERVED_CQ_PUBLISHED, .cq = cq);

@@ -73,7 +73,7 @@ struct process {
 	bool has_stalled_page; /* its userfaultfd has left a fault unanswered */
 	uint64_t registered_bytes;
 	uint32_t qps_created;
-	uint32_t news; /* see context_note_news() */
+	uint32_t news; /* see schedule/yielding.h */
 	/* For observers. */
 	void (*locate)(const struct process *process, const struct softhca_stack *stack,
 		       struct softhca_site *site); /* or NULL */

@@ -61,6 +61,7 @@ void scheduler_init(struct scheduler *scheduler, struct fabric *fabric)
 			   .schedule_last = go_to_end_of_line,
 			   .schedule_ack = schedule_ack,
 			   .write_arrived = yielding_note_write,
+			   .completed = yielding_note_completion,
 			   .forget = forget },
 		.world = fabric->world,
 		.fabric = fabric,

@@ -3,13 +3,32 @@
 #include "schedule/state.h"
 
 #define SHORTEST_STREAM_WQES 16
+#define SHORTEST_BACKLOG_WQES 16
+
+static void note_news(struct context *context)
+{
+	if (context->opener)
+		context->opener->news++;
+}
+
+static bool has_backlog(const struct qp *qp)
+{
+	return qp->flow_control &&
+	       ring_waiting(&qp->sq, qp->requester.sending) >= SHORTEST_BACKLOG_WQES;
+}
+
+void yielding_note_completion(struct qp *qp, struct cq *cq, const struct softhca_cqe *cqe)
+{
+	if (cqe->status != IBV_WC_SUCCESS || (cqe->opcode & IBV_WC_RECV) || !has_backlog(qp))
+		note_news(cq->object.context);
+}
 
 void yielding_note_write(struct qp *qp)
 {
 	if (!qp->context)
 		return;
 	schedule_of_context(qp->context)->writes_arrived++;
-	context_note_news(qp->context);
+	note_news(qp->context);
 }
 
 void yielding_update_hint(struct qp *qp)

@@ -7,7 +7,9 @@
 
 #include "wire/route.h"
 
+struct cq;
 struct qp;
+struct softhca_cqe;
 
 /* Decides whose turn it is: see schedule/scheduler.h. A QP sends only in its turn. */
 struct scheduler_hooks {
@@ -20,6 +22,8 @@ struct scheduler_hooks {
 	void (*schedule_ack)(struct qp *qp);
 	/* The last packet of an RDMA WRITE has been accepted. */
 	void (*write_arrived)(struct qp *qp);
+	/* A CQE of the QP's has been written. */
+	void (*completed)(struct qp *qp, struct cq *cq, const struct softhca_cqe *cqe);
 	/* The QP is reset or destroyed. */
 	void (*forget)(struct qp *qp);
 };

@@ -263,6 +263,7 @@ void qp_complete(struct qp *qp, struct cq *cq, struct softhca_cqe *cqe, bool sol
 void qp_push_completion(struct qp *qp, struct cq *cq, struct softhca_cqe *cqe, bool solicited)
 {
 	if (cq_push(cq, cqe, solicited)) {
+		transport_scheduler(qp)->completed(qp, cq, cqe);
 		OBSERVE(qp->world, OBSERVED_COMPLETION, .qp = qp, .completion = { cq, cqe });
 	} else if (qp_state(qp) != IBV_QPS_ERR) {
 		qp->lost_completion = true;

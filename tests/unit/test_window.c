@@ -62,6 +62,36 @@ static void posts_need_no_wake_up_only_while_the_qp_waits_for_room(void **state)
 	assert_false(*is_backlogged);
 }
 
+static void completion_ends_a_nap_unless_many_requests_still_wait_for_room(void **state)
+{
+	struct peer *peer = with_small_window(state);
+	struct process *process = peer->qp->context->opener = &peer->node->process;
+
+	for (int i = 0; i < WINDOW_PACKETS + 16; i++)
+		peer_post(peer, IBV_WR_RDMA_WRITE, 0, MTU);
+	peer_run(peer);
+	peer_acknowledge(peer, 0, SYNDROME_ACK);
+	assert_int_equal(peer->qp->send_cq->head, 1);
+	assert_int_equal(process->news, 0);
+	peer_acknowledge(peer, 1, SYNDROME_ACK);
+	assert_int_equal(process->news, 1);
+}
+
+static void receive_and_failure_end_a_nap_however_many_requests_wait(void **state)
+{
+	struct peer *peer = with_small_window(state);
+	struct process *process = peer->qp->context->opener = &peer->node->process;
+
+	for (int i = 0; i < WINDOW_PACKETS + 32; i++)
+		peer_post(peer, IBV_WR_RDMA_WRITE, 0, MTU);
+	peer_post_receive(peer, 0, MTU);
+	peer_say(peer, BTH_SEND_ONLY, 0, 8);
+	assert_int_equal(process->news, 1);
+	qp_enter_error(peer->qp);
+	peer_run(peer);
+	assert_int_equal(process->news, 1 + WINDOW_PACKETS + 32);
+}
+
 static void long_read_is_asked_for_in_parts_that_fit(void **state)
 {
 	struct peer *peer = with_small_window(state);
@@ -179,6 +209,8 @@ int main(void)
 		PEER_TEST(default_window_fits_a_default_socket_buffer_both_ways),
 		PEER_TEST(full_window_asks_for_an_ack_and_opens_by_what_that_covers),
 		PEER_TEST(posts_need_no_wake_up_only_while_the_qp_waits_for_room),
+		PEER_TEST(completion_ends_a_nap_unless_many_requests_still_wait_for_room),
+		PEER_TEST(receive_and_failure_end_a_nap_however_many_requests_wait),
 		PEER_TEST(long_read_is_asked_for_in_parts_that_fit),
 		PEER_TEST(busy_qps_share_one_window_evenly),
 		PEER_TEST(dead_peer_holds_up_the_others_only_once),
