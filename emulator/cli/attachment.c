@@ -271,7 +271,7 @@ bool attachment_open(const struct options *options, pid_t shell, struct attachme
 	}
 	if (attempt != ATTACHED || !choose_host(options, true, attachment))
 		return false;
-	if (options->isolation_implied)
+	if (options->settings.is_private && !options->isolated)
 		say("this emulator is private; a second program can join it with: softhca run "
 		    "--fabric %s -- PROGRAM",
 		    options->settings.fabric);

@@ -291,7 +291,6 @@ static bool isolate_if_asked(struct options *options)
 	snprintf(fabric, SOFTHCA_NAME_BYTES, "private-%012llx",
 		 (unsigned long long)random_token() >> 16);
 	options->settings.is_private = true;
-	options->isolation_implied = !options->isolated;
 	return true;
 }
 

@@ -35,7 +35,6 @@ struct options {
 	struct unmatched unmatched;
 	bool link_is_given;
 	bool isolated;
-	bool isolation_implied;
 	bool seed_was_chosen; /* and matters, so it has to be shown */
 	bool help;
 	bool detaches;
