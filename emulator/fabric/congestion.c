@@ -6,8 +6,10 @@
 #define PAUSE_NS (100 * NS_PER_MS)
 /* Half of the usual ACK timeout, which a peer that is short of CPU would soon run into. */
 #define SLOW_ROUND_TRIP_NS (33 * NS_PER_MS)
-/* A step is this part of the window, or of the initial one if that is smaller. */
+/* A small window grows by this part of itself in a round trip. */
 #define STEP_DIVISOR 8
+/* A large one grows by equal steps, so that senders converge: about this many fill it. */
+#define STEPS_TO_LARGEST 32
 
 /* However small the window is, it lets one packet be in flight. */
 #define LEAST_AFTER_CNP 4096
@@ -57,7 +59,9 @@ static void cut(struct congestion *congestion, uint64_t least)
 
 static void grow(struct congestion *congestion, uint64_t acknowledged)
 {
-	uint64_t step = MIN(congestion->size, INITIAL_WINDOW) / STEP_DIVISOR;
+	uint64_t full_step =
+		MAX(congestion->largest / STEPS_TO_LARGEST, INITIAL_WINDOW / STEP_DIVISOR);
+	uint64_t step = MIN(congestion->size / STEP_DIVISOR, full_step);
 	uint64_t growth = congestion->has_been_cut ?
 				  howmany(step * acknowledged, congestion->size) :
 				  acknowledged;

@@ -99,6 +99,17 @@ static void cnps_halve_the_window_once_in_a_round_trip(void **state)
 	assert_int_equal(acknowledge_all(peer), INITIAL_PACKETS + INITIAL_PACKETS / 8);
 }
 
+static void window_that_was_cut_grows_by_steps_that_suit_the_buffer(void **state)
+{
+	struct peer *peer = with_large_buffer(state);
+
+	grow_fourfold(peer);
+	assert_int_equal(acknowledge_all(peer), 8 * INITIAL_PACKETS);
+	peer_send(peer, cnp_for(peer));
+	for (uint32_t steps = 16; steps < 20; steps++)
+		assert_int_equal(acknowledge_all(peer), steps * 8 * INITIAL_PACKETS / 32);
+}
+
 static void cnps_leave_room_for_one_packet(void **state)
 {
 	struct peer *peer = *state;
@@ -299,6 +310,7 @@ int main(void)
 		PEER_TEST(window_that_is_not_used_does_not_grow),
 		PEER_TEST(window_starts_small_again_after_a_pause),
 		PEER_TEST(cnps_halve_the_window_once_in_a_round_trip),
+		PEER_TEST(window_that_was_cut_grows_by_steps_that_suit_the_buffer),
 		PEER_TEST(cnps_leave_room_for_one_packet),
 		PEER_TEST(cnp_from_a_stranger_changes_nothing),
 		PEER_TEST(losses_halve_the_window_down_to_half_of_the_first),
