@@ -94,14 +94,15 @@ static bool spin_for_news(struct softhca_doorbell *doorbell, uint32_t news)
  * A program may poll many CQs in turn, and must not nap on one while another has completions. So it
  * naps only if, since this CQ was last empty, no news has come and no CQ has given it anything.
  */
-static void consider_napping(struct context *context, struct empty_poll *previous)
+static void consider_napping(struct context *context, struct empty_poll *previous,
+			     uint64_t longest_ns)
 {
 	uint32_t news = context->doorbell->news.count;
 	if (news == previous->news && progress == previous->progress) {
 		if (!previous->has_napped && spin_for_news(context->doorbell, news))
 			return;
 		previous->has_napped = true;
-		nap(&context->doorbell->news, news, MIN(abstention.slowest_ns, LONGEST_NAP_NS));
+		nap(&context->doorbell->news, news, longest_ns);
 		return;
 	}
 	previous->news = news;
@@ -114,9 +115,12 @@ struct timed_yield waiting_for_completion(struct context *context, struct empty_
 {
 	uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	if (!abstention_holds(&abstention, now_ns))
+	if (context->doorbell->backlogs && now_ns < abstention.until_ns + LONGEST_ABSTENTION_NS)
+		consider_napping(context, previous, LONGEST_NAP_NS);
+	else if (abstention_holds(&abstention, now_ns))
+		consider_napping(context, previous, MIN(abstention.slowest_ns, LONGEST_NAP_NS));
+	else
 		return yield_and_time(now_ns);
-	consider_napping(context, previous);
 	return (struct timed_yield){ 0 };
 }
 

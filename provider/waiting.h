@@ -4,6 +4,10 @@
  * It yields. Beside threads that don't yield back (softhca/abstention.h) it naps instead: it sleeps
  * until the emulator has news for this process (softhca/doorbell.h). The program may be polling
  * other things too, so a nap lasts no longer than a yield has lately done, and at most 16 ms.
+ * While a QP has a backlog (schedule/yielding.h), a nap costs its stream nothing and each wake-up
+ * takes time from the emulators. So naps then last the whole 16 ms, and go on for a while after the
+ * abstention.
+ *
  * A thread that does little between its naps moves to the emulator's CPU.
  */
 #pragma once

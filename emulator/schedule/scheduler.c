@@ -51,6 +51,7 @@ static void forget(struct qp *qp)
 	deferral_end(qp);
 	shuffle_cancel(qp);
 	backpressure_forget(qp);
+	yielding_forget(qp);
 	*schedule_of_qp(qp) = (struct qp_schedule){ 0 };
 }
 

@@ -5,6 +5,7 @@
 
 struct qp_schedule {
 	bool is_in_line;
+	bool has_backlog;	 /* as the doorbell counts it: see yielding.h */
 	uint32_t catch_up_index; /* the WQEs that had been posted when a command came */
 	TAILQ_ENTRY(qp_schedule) line_link;
 	struct deferral deferral;

@@ -7,9 +7,11 @@
  * keeps that word up to date, but lets it fall behind once a QP has posted many WQEs in a row with
  * no WRITE arriving in its context.
  *
- * In a crowd the program naps instead, until there is news: a completion, or a WRITE. A request
- * that completes while many more wait for the UDP link is no news. The program finds it when its
- * nap is over or the queue runs low, and so refills the queue in a few large steps.
+ * In a crowd the program naps instead, until there is news: a completion, or a WRITE.
+ *
+ * A QP has a backlog while many of its requests wait for a UDP peer to answer earlier ones. Its
+ * completions are then no news, and the doorbell tells the program to take long naps. It finds them
+ * when a nap is over or the queue runs low, and so refills the queue in a few large steps.
  */
 #pragma once
 
@@ -19,5 +21,7 @@ void yielding_note_write(struct qp *qp);
 void yielding_note_completion(struct qp *qp, struct cq *cq, const struct softhca_cqe *cqe);
 /* After each turn. */
 void yielding_update_hint(struct qp *qp);
+/* The QP is reset or destroyed. */
+void yielding_forget(struct qp *qp);
 /* Wakes a program that naps in place of yielding, if something has arrived for it. */
 void yielding_tell_news(struct context *context);

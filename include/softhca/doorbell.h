@@ -40,6 +40,7 @@ struct softhca_doorbell {
 	_Atomic uint32_t asleep;
 	alignas(SOFTHCA_CACHE_LINE_BYTES) struct softhca_news news;
 	struct softhca_news writes;
+	_Atomic uint32_t backlogs; /* how many of its QPs have one: see schedule/yielding.h */
 	alignas(SOFTHCA_CACHE_LINE_BYTES) _Atomic uint64_t branches[64];
 	_Atomic uint64_t leaves[64 * 64];
 };

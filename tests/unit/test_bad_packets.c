@@ -74,8 +74,7 @@ static void truncated_datagram_is_dropped_at_every_length(void **state)
 		bool has_shape = size_bytes >= shortest_bytes && size_bytes % 4 == 0;
 
 		datagram.size_bytes = size_bytes;
-		/* The address differs from run to run, and 1 in 65,536 endings passes for an ICRC.
-		 */
+		/* The address varies, and 1 in 65,536 endings passes for an ICRC. */
 		if (has_shape && icrc_matches_some_id(&datagram))
 			datagram.bytes[size_bytes - 1] ^= 1;
 		assert_int_equal(drop(peer, datagram),

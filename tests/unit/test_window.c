@@ -92,6 +92,50 @@ static void receive_and_failure_end_a_nap_however_many_requests_wait(void **stat
 	assert_int_equal(process->news, 1 + WINDOW_PACKETS + 32);
 }
 
+static _Atomic uint32_t *start_backlog(struct peer *peer)
+{
+	_Atomic uint32_t *backlogs = &peer->qp->context->doorbell->backlogs;
+
+	for (int i = 0; i < WINDOW_PACKETS + 16; i++)
+		peer_post(peer, IBV_WR_RDMA_WRITE, 0, MTU);
+	peer_run(peer);
+	assert_int_equal(*backlogs, 1);
+	return backlogs;
+}
+
+static void backlog_ends_when_few_requests_wait(void **state)
+{
+	struct peer *peer = with_small_window(state);
+	_Atomic uint32_t *backlogs = start_backlog(peer);
+
+	peer_acknowledge(peer, 0, SYNDROME_ACK);
+	assert_int_equal(*backlogs, 0);
+}
+
+static void requests_that_wait_for_a_receive_are_no_backlog(void **state)
+{
+	struct peer *peer = with_small_window(state);
+	_Atomic uint32_t *backlogs = start_backlog(peer);
+
+	peer_acknowledge(peer, 0, SYNDROME_KIND_RNR_NAK);
+	assert_int_equal(*backlogs, 0);
+}
+
+static void backlog_ends_with_its_qp(void **state)
+{
+	struct peer *peer = with_small_window(state);
+	_Atomic uint32_t *backlogs = start_backlog(peer);
+
+	qp_enter_error(peer->qp);
+	peer_run(peer);
+	assert_int_equal(*backlogs, 0);
+
+	peer_connect(peer, IBV_QPT_RC);
+	start_backlog(peer);
+	object_dispose(qp_object(peer->qp));
+	assert_int_equal(*backlogs, 0);
+}
+
 static void long_read_is_asked_for_in_parts_that_fit(void **state)
 {
 	struct peer *peer = with_small_window(state);
@@ -211,6 +255,9 @@ int main(void)
 		PEER_TEST(posts_need_no_wake_up_only_while_the_qp_waits_for_room),
 		PEER_TEST(completion_ends_a_nap_unless_many_requests_still_wait_for_room),
 		PEER_TEST(receive_and_failure_end_a_nap_however_many_requests_wait),
+		PEER_TEST(backlog_ends_when_few_requests_wait),
+		PEER_TEST(requests_that_wait_for_a_receive_are_no_backlog),
+		PEER_TEST(backlog_ends_with_its_qp),
 		PEER_TEST(long_read_is_asked_for_in_parts_that_fit),
 		PEER_TEST(busy_qps_share_one_window_evenly),
 		PEER_TEST(dead_peer_holds_up_the_others_only_once),
